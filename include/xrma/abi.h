@@ -1,0 +1,1 @@
+../uapi/xrma.h
