@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+$(call library,xrma,$(wildcard lib/*.c),,,0,lib/libxrma.map)
