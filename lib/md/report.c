@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+/* The ways in which the memory domain tells things: log lines and sized structs. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "domain.h"
+
+void log_line(const struct xrma_settings *settings, enum xrma_log_level level, const char *format,
+	      ...)
+{
+	char text[512];
+	va_list arguments;
+
+	if (level > settings->log_level)
+		return;
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	/* In one piece, since the ranks of a job share their stderr. */
+	(void)fprintf(stderr, "xrma[%d]: %s\n", getpid(), text);
+}
+
+int copy_out(void *to, size_t to_size, const void *from, size_t from_size)
+{
+	if (!to || !to_size)
+		return -EINVAL;
+	memset(to, 0, to_size);
+	memcpy(to, from, to_size < from_size ? to_size : from_size);
+	return 0;
+}
