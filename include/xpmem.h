@@ -35,7 +35,9 @@ struct xpmem_addr {
 #define XPMEM_RDWR 0x2
 
 /* The one permit type. Its value is a file mode, cast to a pointer. */
-enum { XPMEM_PERMIT_MODE = 0x1 };
+enum {
+	XPMEM_PERMIT_MODE = 0x1
+};
 
 /* Opens the device now. Optional: every other call does so when needed. */
 int xpmem_init(void);

@@ -223,7 +223,8 @@ static void purge_lost_peers(struct attach_cache *cache)
 	uint64_t losses = cache->status ? cache->status->losses : 0;
 	struct cache_peer *peer, *next;
 
-	for (peer = LIST_FIRST(&cache->peers); peer && cache->losses_handled < losses; peer = next) {
+	for (peer = LIST_FIRST(&cache->peers); peer && cache->losses_handled < losses;
+	     peer = next) {
 		next = LIST_NEXT(peer, link);
 		if (peer->live && xrma_check_permit(peer->permit) == -EIDRM)
 			purge_peer(cache, peer);

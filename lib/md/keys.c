@@ -101,7 +101,9 @@ int xrma_key_read(struct xrma_md *md, const void *packed, size_t size, uint64_t 
 int xrma_key_write(struct xrma_md *md, const void *packed, size_t size, uint64_t address,
 		   const void *from, size_t length)
 {
-	struct xrma_copy_vec vec = { .local = (uintptr_t)from, .offset = address, .length = length };
+	struct xrma_copy_vec vec = { .local = (uintptr_t)from,
+				     .offset = address,
+				     .length = length };
 
 	return copy(md, packed, size, &vec, XRMA_COPY_WRITE);
 }

@@ -36,7 +36,8 @@ int pages_map(size_t length, void **address)
 	if (length > SIZE_MAX - 2 * huge)
 		return -ENOMEM;
 	length = mapped_length(length);
-	room = mmap(NULL, length + huge, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	room = mmap(NULL, length + huge, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
 	if (room == MAP_FAILED)
 		return -ENOMEM;
 
