@@ -16,7 +16,7 @@ show = $(if $(V),,@echo '  $(1)	$@')
 
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all test-programs test demo bench lint format clean
+.PHONY: all test-programs bench-programs test demo bench lint format clean
 
 all:
 
@@ -84,7 +84,7 @@ CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
 include $(wildcard lib/build.mk lib/*/build.mk lib/*/*/build.mk tests/support/build.mk)
 include $(filter-out lib/% tests/support/%,$(wildcard */build.mk tests/*/build.mk))
 
-test-programs: all
+test-programs bench-programs: all
 
 # A suite may have no programs of its own.
 tests/%-programs: all
