@@ -44,7 +44,8 @@ cached() {
 			[ -e "$directory.done" ] && [ -d "$directory" ] && exit
 			rm -rf "$directory" "$directory.done"
 			umask 022
-			mkdir "$directory" && cd "$directory" || exit
+			mkdir "$directory"
+			cd "$directory" || exit
 			# A new shell, because `set -e` has no effect inside a condition.
 			export TOP BUILD CACHE
 			bash -c "$(declare -f); set -euo pipefail; shopt -s inherit_errexit

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+$(call test_program,bench/demo,bench/demo.c,-lxrma)

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+# MVAPICH is the prefix of the environment in conda.txt, which the suite passes.
+ifdef MVAPICH
+mvapich_libs := -L$(MVAPICH)/lib -Wl,-rpath,$(MVAPICH)/lib
+mvapich_flags := -isystem $(MVAPICH)/include
+$(call test_program,tests/clients/job,tests/clients/job.c,$(mvapich_libs) -lmpi,$(mvapich_flags))
+endif
