@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+$(call program,examples/hello,examples/hello.c,-lxrma)

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+$(call program,bin/xrma,$(wildcard tools/*.c),-lxrma -ldl)
