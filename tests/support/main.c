@@ -6,7 +6,7 @@
 #include "support.h"
 
 #define DEFAULT_TIMEOUT 120
-#define LEVEL_COUNT	(XRMA_COUNTER_CACHE_BYTES + 1)
+#define LEVEL_COUNT (XRMA_COUNTER_CACHE_BYTES + 1)
 
 static struct test *tests, **tests_end = &tests;
 static int passed, failed;
@@ -22,7 +22,8 @@ static uint64_t level(enum xrma_counter which)
 {
 	char text[32];
 
-	if (read_text(text, sizeof(text), "/sys/class/misc/xrma/counters/%s", counter_name(which)) < 0)
+	if (read_text(text, sizeof(text), "/sys/class/misc/xrma/counters/%s", counter_name(which)) <
+	    0)
 		return 0;
 	return strtoull(text, NULL, 10);
 }

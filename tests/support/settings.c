@@ -23,7 +23,7 @@ static struct {
 		char path[PATH_SIZE];
 		char value[128];
 	} changes[32];
-} *journal;
+} * journal;
 
 ssize_t read_text(char *text, size_t size, const char *path, ...)
 {

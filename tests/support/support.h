@@ -20,10 +20,10 @@
 
 #include "peer.h"
 
-#define KIB	      ((size_t)1 << 10)
-#define MIB	      ((size_t)1 << 20)
-#define GIB	      ((size_t)1 << 30)
-#define PAGE	      ((size_t)sysconf(_SC_PAGESIZE))
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+#define PAGE ((size_t)sysconf(_SC_PAGESIZE))
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 
 /*
@@ -37,29 +37,29 @@
 struct test {
 	const char *file;
 	const TTest *check;
-	int runs;	  /* with _i from 0; default 1 */
-	int timeout;	  /* in seconds; default 120 */
+	int runs; /* with _i from 0; default 1 */
+	int timeout; /* in seconds; default 120 */
 	const char *tags; /* separated by spaces */
 	struct test *next;
 };
 
 void test_register(struct test *test);
 
-#define TEST(name, ...)                                                                        \
-	static void name(int _i);                                                              \
-	static void __attribute__((constructor)) name##_register(void)                         \
-	{                                                                                      \
-		static const TTest check = { #name, name, __FILE__, __LINE__ };                \
+#define TEST(name, ...)                                                                       \
+	static void name(int _i);                                                             \
+	static void __attribute__((constructor)) name##_register(void)                        \
+	{                                                                                     \
+		static const TTest check = { #name, name, __FILE__, __LINE__ };               \
 		static struct test test = { .file = __FILE__, .check = &check, __VA_ARGS__ }; \
-		test_register(&test);                                                          \
-	}                                                                                      \
+		test_register(&test);                                                         \
+	}                                                                                     \
 	static void name(int _i __attribute__((unused)))
 
 /* For calls that return 0 or a negative errno value */
-#define ASSERT_OK(call)		  assert_result_at(__FILE__, __LINE__, #call, (call), 0)
+#define ASSERT_OK(call) assert_result_at(__FILE__, __LINE__, #call, (call), 0)
 #define ASSERT_ERROR(call, error) assert_result_at(__FILE__, __LINE__, #call, (call), -(error))
 /* For calls that return -1 and set errno. Any other result is success. */
-#define ASSERT_SYS(call)	  assert_result_at(__FILE__, __LINE__, #call, SYS_RESULT(call), 0)
+#define ASSERT_SYS(call) assert_result_at(__FILE__, __LINE__, #call, SYS_RESULT(call), 0)
 #define ASSERT_ERRNO(call, error) \
 	assert_result_at(__FILE__, __LINE__, #call, SYS_RESULT(call), -(error))
 #define SYS_RESULT(call) ((long)(call) == -1 ? -errno : 0)
@@ -67,9 +67,9 @@ void test_register(struct test *test);
 void assert_result_at(const char *file, int line, const char *call, long result, long expected);
 
 /* wait.c: poll until something that happens in the background has happened. */
-#define AWAIT(condition)                                                               \
-	for (double await_start = seconds_now(); !(condition);)                        \
-	if (!keep_waiting(await_start))                                                \
+#define AWAIT(condition)                                        \
+	for (double await_start = seconds_now(); !(condition);) \
+		if (!keep_waiting(await_start))                 \
 	ck_abort_msg("never became true: %s", #condition)
 
 double seconds_now(void);
@@ -106,7 +106,7 @@ void *map_shared(size_t length);
 
 /* user.c */
 #define USER_ALICE 1001
-#define USER_BOB   1002
+#define USER_BOB 1002
 /* Drops every privilege and supplementary group, and stays dumpable as after a login. */
 void become_user(uid_t uid, gid_t gid);
 void limit_locked_memory(size_t bytes);
