@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "domain.h"
+#include "mem_arguments.h"
 #include "pages.h"
 
 /* Linux 5.14; older C libraries lack the names. */
@@ -13,9 +14,6 @@
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif
-
-#define PIN_FLAGS (XRMA_MEM_PIN_TRY | XRMA_MEM_PIN_YES | XRMA_MEM_PIN_NO)
-#define KNOWN_FLAGS (XRMA_MEM_ISOLATED | XRMA_MEM_READ_ONLY | PIN_FLAGS)
 
 static void *mem_address(const struct xrma_mem *mem)
 {
@@ -25,16 +23,6 @@ static void *mem_address(const struct xrma_mem *mem)
 static size_t mem_length(const struct xrma_mem *mem)
 {
 	return mem->range.end - mem->range.start;
-}
-
-static int check_flags(unsigned int flags)
-{
-	if (flags & ~KNOWN_FLAGS)
-		return -EOPNOTSUPP;
-	/* The process-wide segment is writable, so read-only would be a false promise. */
-	if ((flags & XRMA_MEM_READ_ONLY) && !(flags & XRMA_MEM_ISOLATED))
-		return -EINVAL;
-	return powerof2(flags & PIN_FLAGS) ? 0 : -EINVAL;
 }
 
 static enum xrma_pin_policy pin_policy(const struct xrma_mem *mem)
@@ -169,13 +157,9 @@ static void end(struct xrma_mem *mem)
 int xrma_mem_register(struct xrma_md *md, const void *address, size_t length, unsigned int flags,
 		      struct xrma_mem **mem)
 {
-	uint64_t start = (uintptr_t)address;
-	int error = check_flags(flags);
+	int error = md && mem ? check_registration(address, length, flags) : -EINVAL;
 
-	if (!md || !mem || (!address && length) || length > XRMA_WHOLE_LENGTH ||
-	    start > XRMA_WHOLE_LENGTH - length)
-		return -EINVAL;
-	return error ? error : begin(md, start, length, flags, false, mem);
+	return error ? error : begin(md, (uintptr_t)address, length, flags, false, mem);
 }
 
 int xrma_mem_deregister(struct xrma_mem *mem)
@@ -189,7 +173,7 @@ int xrma_mem_deregister(struct xrma_mem *mem)
 int xrma_mem_alloc(struct xrma_md *md, size_t length, unsigned int flags, void **address,
 		   struct xrma_mem **mem)
 {
-	int error = md && address && mem ? check_flags(flags) : -EINVAL;
+	int error = md && address && mem ? check_mem_flags(flags) : -EINVAL;
 	void *pages;
 
 	if (!error)

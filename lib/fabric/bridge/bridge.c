@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* The bridge and its registrations. libfabric is reached only through the caller's fids. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+
+#include "../../md/mem_arguments.h"
+#include "bridge.h"
+
+/* FI_MR_BASIC, which libfabric 2 deprecates. FI_MR_SCALABLE implies no bits. */
+#define OLD_MODE_BASIC 1
+
+/* Enough to go through every key of a provider with 2-byte keys */
+#define MAX_KEY_ATTEMPTS 65536
+
+static int mode_bits(const struct fi_info *info)
+{
+	int mode = info->domain_attr->mr_mode;
+
+	return mode & OLD_MODE_BASIC ? mode | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY : mode;
+}
+
+static int init_keys(struct xrma_fabric *fabric, size_t key_size)
+{
+	uint64_t first;
+
+	/* The top bit stays clear: all ones is FI_KEY_NOTAVAIL. */
+	fabric->key_mask = key_size && key_size < 8 ? (1ULL << 8 * key_size) - 1 : INT64_MAX;
+	/* Away from the caller's own keys, and from those of an earlier bridge */
+	if (getrandom(&first, sizeof(first), 0) < 0)
+		return -errno;
+	atomic_init(&fabric->next_key, first);
+	return 0;
+}
+
+int xrma_fabric_open(struct xrma_md *md, const struct fi_info *info, struct fid_domain *domain,
+		     struct fid_ep *endpoint, struct xrma_fabric **fabric)
+{
+	struct xrma_md_attr attr = { 0 };
+	struct xrma_fabric *made;
+	int error;
+
+	if (!info || !info->domain_attr || !domain || !fabric ||
+	    ((mode_bits(info) & FI_MR_ENDPOINT) && !endpoint))
+		return -EINVAL;
+	if ((mode_bits(info) & FI_MR_RAW) || info->domain_attr->mr_key_size > sizeof(uint64_t))
+		return -EOPNOTSUPP;
+
+	made = calloc(1, sizeof(*made));
+	if (!made)
+		return -ENOMEM;
+	error = md ? xrma_md_query(md, &attr, sizeof(attr)) : 0;
+	if (!error)
+		error = init_keys(made, info->domain_attr->mr_key_size);
+	if (error) {
+		free(made);
+		return error;
+	}
+	made->md = md;
+	made->node_id = attr.node_id;
+	made->domain = domain;
+	made->endpoint = endpoint;
+	made->mr_mode = mode_bits(info);
+	*fabric = made;
+	return 0;
+}
+
+int xrma_fabric_close(struct xrma_fabric *fabric)
+{
+	if (!fabric)
+		return -EINVAL;
+	if (atomic_load(&fabric->users))
+		return -EBUSY;
+	free(fabric);
+	return 0;
+}
+
+static int create_fid(struct xrma_fabric_mr *mr)
+{
+	struct xrma_fabric *fabric = mr->fabric;
+	uint64_t access = FI_SEND | FI_WRITE | FI_REMOTE_READ;
+	int attempts = fabric->mr_mode & FI_MR_PROV_KEY ? 1 : MAX_KEY_ATTEMPTS;
+	int error = -FI_ENOKEY;
+
+	if (!(mr->flags & XRMA_MEM_READ_ONLY))
+		access |= FI_RECV | FI_READ | FI_REMOTE_WRITE;
+	while (error == -FI_ENOKEY && attempts--) {
+		uint64_t key = atomic_fetch_add(&fabric->next_key, 1) & fabric->key_mask;
+
+		error = fi_mr_reg(fabric->domain, (void *)(uintptr_t)mr->address, mr->length,
+				  access, 0, key, 0, &mr->fid, NULL);
+	}
+	return error;
+}
+
+static int activate_fid(struct xrma_fabric_mr *mr)
+{
+	const struct xrma_fabric *fabric = mr->fabric;
+	int error = 0;
+
+	if (fabric->mr_mode & FI_MR_ENDPOINT)
+		error = fi_mr_bind(mr->fid, &fabric->endpoint->fid, 0);
+	/* Under these modes a region starts disabled, and may have no key until enabled. */
+	if (!error && (fabric->mr_mode & (FI_MR_ENDPOINT | FI_MR_RMA_EVENT)))
+		error = fi_mr_enable(mr->fid);
+	if (error)
+		return error;
+	mr->rma_key = fi_mr_key(mr->fid);
+	return mr->rma_key == FI_KEY_NOTAVAIL ? -FI_ENOKEY : 0;
+}
+
+static int register_with_provider(struct xrma_fabric_mr *mr)
+{
+	int error = create_fid(mr);
+
+	if (error)
+		return error;
+	error = activate_fid(mr);
+	if (error)
+		fi_close(&mr->fid->fid);
+	return error;
+}
+
+int xrma_fabric_register(struct xrma_fabric *fabric, const void *address, size_t length,
+			 unsigned int flags, struct xrma_fabric_mr **mr)
+{
+	int error = fabric && mr ? check_registration(address, length, flags) : -EINVAL;
+	struct xrma_fabric_mr *made;
+
+	if (error)
+		return error;
+	made = calloc(1, sizeof(*made));
+	if (!made)
+		return -ENOMEM;
+	made->fabric = fabric;
+	made->address = (uintptr_t)address;
+	made->length = length;
+	made->flags = flags;
+
+	if (fabric->md)
+		error = xrma_mem_register(fabric->md, address, length, flags, &made->mem);
+	/* Providers disagree about empty regions, and there is nothing to reach. */
+	if (!error && length)
+		error = register_with_provider(made);
+	if (error) {
+		if (made->mem)
+			xrma_mem_deregister(made->mem);
+		free(made);
+		return error;
+	}
+	atomic_fetch_add(&fabric->users, 1);
+	*mr = made;
+	return 0;
+}
+
+int xrma_fabric_deregister(struct xrma_fabric_mr *mr)
+{
+	int error;
+
+	if (!mr)
+		return -EINVAL;
+	/* The half that can refuse goes first, so that a refusal changes nothing. */
+	error = mr->fid ? fi_close(&mr->fid->fid) : 0;
+	if (error)
+		return error;
+	if (mr->mem)
+		xrma_mem_deregister(mr->mem);
+	atomic_fetch_sub(&mr->fabric->users, 1);
+	free(mr);
+	return 0;
+}
+
+struct fid_mr *xrma_fabric_fid(const struct xrma_fabric_mr *mr)
+{
+	return mr ? mr->fid : NULL;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef XRMA_LIB_BRIDGE_H
+#define XRMA_LIB_BRIDGE_H
+
+#include <stdatomic.h>
+
+#include <xrma/fabric.h>
+
+struct xrma_fabric {
+	struct xrma_md *md; /* may be NULL */
+	uint64_t node_id; /* 0 without an md */
+	struct fid_domain *domain;
+	struct fid_ep *endpoint;
+	int mr_mode; /* FI_MR_* bits, never one of the old named modes */
+	uint64_t key_mask; /* the bits that a requested key may use */
+	_Atomic uint64_t next_key;
+	atomic_size_t users; /* registrations and region tables */
+};
+
+struct xrma_fabric_mr {
+	struct xrma_fabric *fabric;
+	struct xrma_mem *mem; /* NULL without an md */
+	struct fid_mr *fid; /* NULL if the length is 0 */
+	uint64_t address;
+	uint64_t length;
+	uint64_t rma_key;
+	unsigned int flags;
+};
+
+#endif /* XRMA_LIB_BRIDGE_H */
