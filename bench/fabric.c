@@ -66,8 +66,9 @@ static void open_endpoint(bool is_target)
 	hints->caps = FI_MSG | FI_RMA | FI_ATOMIC;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
-	/* With virtual addresses and no ordering, shm takes its fastest path. */
 	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	/* Without an order shm makes a CMA call even for 8 bytes, which costs it more. */
+	hints->tx_attr->msg_order = FI_ORDER_RAW;
 	hints->fabric_attr->prov_name = strdup(method);
 	require_fi(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info), "fi_getinfo");
 	fi_freeinfo(hints);

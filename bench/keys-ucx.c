@@ -43,6 +43,13 @@ void keys_pack(char *buffer, size_t bytes, char packed[XRMA_KEY_SIZE])
 	require_ucs(uct_md_mkey_pack(md, memory, packed), "uct_md_mkey_pack");
 }
 
+void keys_hold(const char packed[XRMA_KEY_SIZE])
+{
+	static uct_rkey_bundle_t key;
+
+	require_ucs(uct_rkey_unpack(component, packed, &key), "uct_rkey_unpack");
+}
+
 uint64_t keys_read(const char packed[XRMA_KEY_SIZE], uint64_t address)
 {
 	uct_rkey_bundle_t key;

@@ -16,6 +16,13 @@ void keys_pack(char *buffer, size_t bytes, char packed[XRMA_KEY_SIZE])
 	require_ok(xrma_key_pack(mem, packed, XRMA_KEY_SIZE), "xrma_key_pack");
 }
 
+void keys_hold(const char packed[XRMA_KEY_SIZE])
+{
+	static struct xrma_key key;
+
+	require_ok(xrma_key_unpack(md, packed, XRMA_KEY_SIZE, &key), "xrma_key_unpack");
+}
+
 uint64_t keys_read(const char packed[XRMA_KEY_SIZE], uint64_t address)
 {
 	struct xrma_key key;

@@ -21,13 +21,14 @@ static volatile char dispatch = SYSCALL_DISPATCH_FILTER_ALLOW;
 
 static void make_offers(void)
 {
-	char *space = mmap(NULL, count * SPACING, PROT_READ | PROT_WRITE,
+	char *space = mmap(NULL, (count + 1) * SPACING, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	require(space != MAP_FAILED, "mmap");
-	madvise(space, count * SPACING, MADV_NOHUGEPAGE);
+	madvise(space, (count + 1) * SPACING, MADV_NOHUGEPAGE);
 	keys_open();
-	for (size_t i = 0; i < count; i++) {
+	/* One more than is measured, for keys_hold() */
+	for (size_t i = 0; i <= count; i++) {
 		char *buffer = space + i * SPACING;
 
 		*(uint64_t *)buffer = i + 1;
@@ -82,10 +83,11 @@ int main(int argc, char **argv)
 {
 	harness_init(argc, argv);
 	count = BUFFERS * scale;
-	offers = new_shared(count * sizeof(*offers));
+	offers = new_shared((count + 1) * sizeof(*offers));
 	process_call(process_start(), make_offers);
 
 	keys_open();
+	keys_hold(offers[count].packed);
 	measure("keys", 1);
 	measure("key", 0);
 	look_for_system_calls();

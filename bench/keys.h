@@ -10,6 +10,8 @@
 void keys_open(void);
 /* Registers the buffer for good. */
 void keys_pack(char *buffer, size_t bytes, char packed[XRMA_KEY_SIZE]);
+/* Unpacks the key for good. UCX drops a peer's whole cache with its last key. */
+void keys_hold(const char packed[XRMA_KEY_SIZE]);
 /* Unpacks the key, reads the word at the owner's address, and releases the key. */
 uint64_t keys_read(const char packed[XRMA_KEY_SIZE], uint64_t address);
 

@@ -96,19 +96,19 @@ static void measure(const char *row, size_t step, double floor)
 	}
 }
 
-/* MPI falls back silently. An attachment shows in the process's list of mappings. */
-static void check_transport(void)
+/* MPI falls back silently. An attachment is a mapping of page frames that fork() leaves out. */
+static bool has_attachment(void)
 {
-	FILE *maps = fopen("/proc/self/maps", "r");
-	bool attached = false;
+	FILE *mappings = fopen("/proc/self/smaps", "r");
+	bool found = false;
 	char line[512];
 
-	require(maps, "/proc/self/maps");
-	while (fgets(line, sizeof(line), maps))
-		attached |= strstr(line, "/dev/xpmem") || strstr(line, "/dev/xrma");
-	fclose(maps);
-	if (attached == method_is("CMA"))
-		give_up("MPI", "it used another transport");
+	require(mappings, "/proc/self/smaps");
+	while (fgets(line, sizeof(line), mappings))
+		found |= !strncmp(line, "VmFlags:", 8) && strstr(line, " pf") &&
+			 strstr(line, " dc");
+	fclose(mappings);
+	return found;
 }
 
 int main(int argc, char **argv)
@@ -125,8 +125,8 @@ int main(int argc, char **argv)
 	floor = method_is("CMA") ? kernel_copy_cost(MIB) : memcpy_cost(MIB);
 	measure("mpi-reused", 0, floor);
 	measure("mpi-once", MIB, floor);
-	if (!rank)
-		check_transport();
+	if (!rank && has_attachment() == method_is("CMA"))
+		give_up("MPI", "it used another transport");
 	sem_post(&shared->turn[!rank]);
 	MPI_Finalize();
 	return 0;
