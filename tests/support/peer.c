@@ -55,13 +55,14 @@ struct peer *peer_start_as(uid_t uid)
 	return peer;
 }
 
-void peer_send(struct peer *peer, void (*function)(void), const long *arguments)
+struct peer *peer_send(struct peer *peer, void (*function)(void), const long *arguments)
 {
 	struct request request = { .function = function };
 
 	memcpy(request.arguments, arguments, sizeof(request.arguments));
 	if (send(peer->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
 		ck_abort_msg("the peer is gone: %s", strerror(errno));
+	return peer;
 }
 
 static void __attribute__((noreturn)) report_ending(int status)

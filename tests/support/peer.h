@@ -29,21 +29,21 @@ void peer_exit(struct peer *peer);
 /* Sends SIGKILL, and reaps it. */
 void peer_kill(struct peer *peer);
 
-#define PEER_CALL(peer, function, ...)                                \
-	({                                                            \
-		PEER_BEGIN(peer, function, ##__VA_ARGS__);            \
-		(__typeof__(function(__VA_ARGS__)))peer_result(peer); \
+#define PEER_CALL(peer, function, ...)                            \
+	({                                                        \
+		(__typeof__(function(__VA_ARGS__)))peer_result(   \
+			PEER_BEGIN(peer, function, __VA_ARGS__)); \
 	})
 
 /* Starts a call without waiting for it. Cast peer_result() to the function's type. */
-#define PEER_BEGIN(peer, function, ...)              \
-	((void)sizeof((function(__VA_ARGS__), 0)),   \
-	 peer_send(peer, (void (*)(void))(function), \
-		   (const long[]){ PEER_WORDS(0, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0) }))
-#define PEER_WORDS(unused, a, b, c, d, e, f, ...) \
+#define PEER_BEGIN(peer, function, ...)                   \
+	((void)(__typeof__(function(__VA_ARGS__)) *)NULL, \
+	 peer_send(peer, (void (*)(void))(function),      \
+		   (const long[]){ PEER_WORDS(__VA_ARGS__ __VA_OPT__(, ) 0, 0, 0, 0, 0, 0, 0) }))
+#define PEER_WORDS(a, b, c, d, e, f, ...) \
 	(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
 
-void peer_send(struct peer *peer, void (*function)(void), const long *arguments);
+struct peer *peer_send(struct peer *peer, void (*function)(void), const long *arguments);
 long peer_result(struct peer *peer);
 /* Whether peer_result() would return at once */
 bool peer_is_done(struct peer *peer);
