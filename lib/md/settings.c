@@ -157,7 +157,9 @@ static bool looks_like_ours(const char *name)
 
 	if (!strncasecmp(name, "XRMA_", strlen("XRMA_")))
 		return strncmp(name, "XRMA_TEST_", strlen("XRMA_TEST_")) != 0;
-	/* The slip may be in the prefix. */
+	/* The prefix may have its letters mixed up, but RDMA_ or NUMA_ is someone else's. */
+	if (name[strspn(name, "XRMA")] != '_')
+		return false;
 	nearest_name(name, &distance);
 	return distance <= 2;
 }
