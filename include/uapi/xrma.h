@@ -206,8 +206,9 @@ struct xrma_ioc_attach {
  * @address: anywhere inside it. ENOENT if nothing is mapped there, and EINVAL
  *           if something else is.
  *
- * XRMA_IOC_DETACH unmaps it. XRMA_IOC_CHECK_ATTACHMENT gives 0, EIDRM, or ENXIO
- * if it broke (see XRMA_ATTACH_NO_SIGBUS) while its segment lives.
+ * XRMA_IOC_DETACH unmaps it. XRMA_IOC_CHECK_ATTACHMENT gives ENXIO if it broke
+ * (see XRMA_ATTACH_NO_SIGBUS), for whatever reason. Otherwise every access so
+ * far reached the owner, and it gives EIDRM if the segment is gone, or 0.
  */
 struct xrma_ioc_address {
 	__u32 size;

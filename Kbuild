@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0-only
+obj-m := xrma.o
+
+xrma-y := $(addprefix kmod/, attach.o cache.o copy.o counters.o device.o evict.o fault.o \
+	fill.o flight.o index.o install.o invalidate.o list.o main.o mapping.o permit.o pin.o \
+	populate.o prefault.o regions.o repin.o segment.o space.o xpmem.o zap.o)
+
+# The unit tests call the module's internals, so a test build links them in.
+ifeq ($(XRMA_KUNIT),1)
+xrma-y += $(addprefix tests/kunit/, access.o cache.o index.o range.o regions.o)
+endif
+
+ccflags-y := -I$(src)/include -I$(src)/kmod -I$(obj)/kmod
+ccflags-y += -DXRMA_VERSION='"$(shell cat $(src)/VERSION)"'
+
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = $(CONFIG_SHELL) $(src)/kmod/probe.sh $< $@ $(CC) $(NOSTDINC_FLAGS) \
+		  $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS)
+
+$(obj)/kmod/probed.h: $(src)/kmod/probes.txt $(src)/kmod/probe.sh \
+		      $(objtree)/include/generated/autoconf.h FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/, $(xrma-y)): $(obj)/kmod/probed.h
+targets += kmod/probed.h
