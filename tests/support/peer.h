@@ -29,13 +29,14 @@ void peer_exit(struct peer *peer);
 /* Sends SIGKILL, and reaps it. */
 void peer_kill(struct peer *peer);
 
-#define PEER_CALL(peer, function, ...)                            \
-	({                                                        \
-		(__typeof__(function(__VA_ARGS__)))peer_result(   \
-			PEER_BEGIN(peer, function, __VA_ARGS__)); \
-	})
+#define PEER_CALL(peer, function, ...) \
+	PEER_RESULT(PEER_BEGIN(peer, function, __VA_ARGS__), __typeof__(function(__VA_ARGS__)))
 
-/* Starts a call without waiting for it. Cast peer_result() to the function's type. */
+/* Waits for the call. A function that returns bool sets only the lowest byte of its register. */
+#define PEER_RESULT(peer, type) \
+	({ (type)(peer_result(peer) & _Generic((type *)NULL, bool * : 0xffL, default : -1L)); })
+
+/* Starts a call without waiting for it. PEER_RESULT() takes the function's type. */
 #define PEER_BEGIN(peer, function, ...)                   \
 	((void)(__typeof__(function(__VA_ARGS__)) *)NULL, \
 	 peer_send(peer, (void (*)(void))(function),      \
