@@ -99,9 +99,6 @@ void xrma_attachment_adopt(struct xrma_attachment *attachment, struct vm_area_st
 {
 	struct xrma_permit *permit = attachment->permit;
 
-	vm_flags_mod(vma,
-		     VM_PFNMAP | VM_IO | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP | VM_HUGEPAGE,
-		     VM_EXEC | VM_MAYEXEC | (attachment->writable ? 0 : VM_MAYWRITE));
 	vma->vm_ops = &attachment_vm_ops;
 	vma->vm_private_data = attachment;
 	kref_get(&attachment->ref);

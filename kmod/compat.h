@@ -45,7 +45,8 @@ static inline long xrma_pin_user_pages(struct mm_struct *mm, unsigned long start
 #ifdef HAVE_PIN_REMOTE_NO_VMAS
 	return pin_user_pages_remote(mm, start, count, flags, pages, locked);
 #else
-	return pin_user_pages_remote(mm, start, count, flags, pages, NULL, locked);
+	/* These kernels refuse to drop the lock during a long-term pin. */
+	return pin_user_pages_remote(mm, start, count, flags, pages, NULL, NULL);
 #endif
 }
 

@@ -2,6 +2,7 @@
 /* Filling the cache from a snapshot of the owner's page tables. It faults nothing in. */
 #include <linux/hugetlb_inline.h>
 #include <linux/magic.h>
+#include <linux/oom.h>
 #include <linux/sched/mm.h>
 
 #include "core.h"
@@ -233,7 +234,8 @@ static int fill_vma(struct xrma_space *owner, struct vm_area_struct *vma,
 				      xrma_flight_range(owner, is_vm_hugetlb_page(vma)),
 				      span->address);
 	window = xrma_range_intersect(span->window, fill.trusted);
-	if (owner->ended) {
+	/* After the OOM reaper, a private file mapping shows the file instead of the data. */
+	if (owner->ended || check_stable_address_space(owner->mm)) {
 		err = -EIDRM;
 	} else if (xrma_range_empty(window)) {
 		xrma_flight_watch(owner);

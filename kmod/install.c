@@ -104,7 +104,11 @@ static int leave_pte(pte_t *pte, unsigned long address, void *data)
 	return 0;
 }
 
-/* -ENOBUFS: there is no page table yet, and none can be allocated under sem. */
+/*
+ * Two things cannot be mended under sem for read. -ENOBUFS: there is no page
+ * table yet. -EXDEV: another VMA is the armed one, which happens when mremap()
+ * runs out of memory and leaves the old VMA beside the new.
+ */
 static int install_cached(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span *span,
 			  struct vm_fault *huge_vmf)
 {
@@ -122,6 +126,8 @@ static int install_cached(struct vm_area_struct *vma, pmd_t *pmd, const struct x
 		return -ENOENT;
 	if (!attachment->armed)
 		xrma_arm(attachment, vma);
+	else if (attachment->armed != vma)
+		return -EXDEV;
 
 	huge = READ_ONCE(chunk->huge);
 	if (!xrma_entry_allows(huge, span->write))
@@ -170,10 +176,12 @@ int xrma_install(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span 
 		down_read(&attachment->owner->sem);
 		err = install_cached(vma, pmd, span, huge_vmf);
 		up_read(&attachment->owner->sem);
-		if (err != -ENOBUFS)
+		if (err == -EXDEV)
+			xrma_disarm(attachment);
+		else if (err != -ENOBUFS)
 			return err;
-		if (apply_to_page_range(vma->vm_mm, local_address(vma, span->address), PAGE_SIZE,
-					leave_pte, NULL))
+		else if (apply_to_page_range(vma->vm_mm, local_address(vma, span->address),
+					     PAGE_SIZE, leave_pte, NULL))
 			return -ENOMEM;
 	}
 }

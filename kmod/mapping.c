@@ -9,11 +9,16 @@
 
 #include "core.h"
 
-static int map_status(struct xrma_space *space, struct vm_area_struct *vma)
+static vm_fault_t status_fault(struct vm_fault *vmf)
 {
-	vm_flags_mod(vma, VM_DONTCOPY | VM_DONTEXPAND, VM_MAYWRITE | VM_EXEC | VM_MAYEXEC);
-	return vm_insert_page(vma, vma->vm_start, space->status);
+	struct xrma_space *space = vmf->vma->vm_file->private_data;
+
+	return vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(space->status));
 }
+
+static const struct vm_operations_struct status_vm_ops = {
+	.fault = status_fault,
+};
 
 static int mapping_mmap(struct file *file, struct vm_area_struct *vma)
 {
@@ -22,9 +27,15 @@ static int mapping_mmap(struct file *file, struct vm_area_struct *vma)
 	/* remap_file_pages() gets here too, with any range it likes. */
 	if (READ_ONCE(space->mapper) != current)
 		return -EACCES;
-	if (!space->being_mapped)
-		return map_status(space, vma);
-	xrma_attachment_adopt(space->being_mapped, vma);
+
+	/* VM_IO keeps madvise() from undoing VM_DONTCOPY. */
+	vm_flags_mod(vma,
+		     VM_PFNMAP | VM_IO | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP | VM_HUGEPAGE,
+		     VM_EXEC | VM_MAYEXEC | (vma->vm_flags & VM_WRITE ? 0 : VM_MAYWRITE));
+	if (space->being_mapped)
+		xrma_attachment_adopt(space->being_mapped, vma);
+	else
+		vma->vm_ops = &status_vm_ops;
 	return 0;
 }
 

@@ -74,8 +74,11 @@ static struct xrma_space *space_create(void)
 		goto put;
 	err = mmu_interval_notifier_insert(&space->notifier, space->mm, 0, ULONG_MAX,
 					   &xrma_notifier_ops);
-	if (err)
+	if (err) {
+		/* Any signal stops the registration, and should not fail the open. */
+		err = err == -EINTR ? -ERESTARTNOINTR : err;
 		goto put_file;
+	}
 	/* The insertion takes effect only when the invalidations under way have ended. */
 	mmu_interval_read_begin(&space->notifier);
 	xrma_count(space, XRMA_COUNTER_PROCESSES, 1);
