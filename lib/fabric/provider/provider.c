@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+/* The entry point that libfabric looks for */
+#include "provider.h"
+
+static void cleanup(void)
+{
+	/* All state belongs to objects, which the application closes. */
+}
+
+struct fi_provider xfi_provider = {
+	.name = XFI_NAME,
+	.getinfo = xfi_getinfo,
+	.fabric = xfi_fabric_open,
+	.cleanup = cleanup,
+};
+
+struct fi_provider *fi_prov_ini(void);
+
+__attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void)
+{
+	char *rest;
+	uint32_t major = strtoul(xrma_version(), &rest, 10);
+	uint32_t minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+
+	xfi_provider.version = FI_VERSION(major, minor);
+	/* libfabric hides a provider from applications that ask for a newer API than this. */
+	xfi_provider.fi_version = fi_version();
+	return &xfi_provider;
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+/* Shared transmit contexts. Transmits use no queue, so there is nothing to share but the name. */
+#include "provider.h"
+
+static int stx_close(struct fid *fid)
+{
+	struct xfi_stx *stx = container_of(fid, struct xfi_stx, fid.fid);
+	int ret;
+
+	xfi_lock(stx->domain);
+	ret = xfi_domain_leave(stx->domain, stx->users);
+	xfi_unlock(stx->domain);
+	if (!ret)
+		free(stx);
+	return ret;
+}
+
+static struct fi_ops stx_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = stx_close,
+	.bind = xfi_no_bind,
+	.control = xfi_no_control,
+	.ops_open = xfi_no_ops_open,
+};
+
+int xfi_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **fid,
+		 void *context)
+{
+	struct xfi_stx *stx;
+
+	if (!xfi_info_supported(&(struct fi_info){ .tx_attr = attr }))
+		return -FI_EINVAL;
+	stx = calloc(1, sizeof(*stx));
+	if (!stx)
+		return -FI_ENOMEM;
+	stx->domain = xfi_domain_of(domain);
+	stx->fid.fid = (struct fid){ FI_CLASS_STX_CTX, context, &stx_fid_ops };
+	xfi_domain_hold(stx->domain);
+	*fid = &stx->fid;
+	return 0;
+}
