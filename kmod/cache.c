@@ -7,6 +7,7 @@ void xrma_cache_init(struct xrma_cache *cache)
 {
 	cache->chunks = RB_ROOT_CACHED;
 	INIT_LIST_HEAD(&cache->by_age);
+	cache->recent = NULL;
 	cache->bytes = 0;
 }
 
@@ -56,6 +57,7 @@ static void remove_chunk(struct xrma_cache *cache, struct xrma_chunk *chunk)
 {
 	interval_tree_remove(&chunk->node, &cache->chunks);
 	list_del(&chunk->age);
+	cache->recent = NULL;
 	cache->bytes -= sizeof(*chunk) + (chunk->table ? XRMA_CHUNK_TABLE_BYTES : 0);
 	free_page((unsigned long)chunk->table);
 	kfree(chunk);

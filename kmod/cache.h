@@ -36,6 +36,7 @@ struct xrma_chunk {
 struct xrma_cache {
 	struct rb_root_cached chunks;
 	struct list_head by_age;
+	struct xrma_chunk *recent;	/* the last one found, or NULL */
 	unsigned long bytes;
 };
 

@@ -13,7 +13,6 @@
 
 #define STEP_BYTES	SZ_256K	/* the most that an invalidation has to wait for */
 #define BOUNCE_BYTES	64
-#define VEC_BATCH	8
 
 struct transfer {
 	struct xrma_permit *permit;
@@ -156,50 +155,44 @@ static int copy_entry(struct transfer *transfer)
 	}
 }
 
-/* Check @count entries, and copy them too unless it is a @dry_run. */
-static int run_batch(struct transfer *transfer, const struct xrma_copy_vec *vecs, u32 count,
-		     bool dry_run)
+static int read_vec(struct xrma_copy_vec *vec, const struct xrma_copy_vec __user *user)
 {
-	struct xrma_segment *segment = transfer->permit->segment;
-
-	for (; count--; vecs++) {
-		struct xrma_range source;
-		int err;
-
-		err = xrma_segment_locate(segment, vecs->offset, vecs->length, false, &source);
-		if (err)
-			return err;
-		transfer->local = u64_to_user_ptr(vecs->local);
-		if (!access_ok(transfer->local, vecs->length))
-			return -EFAULT;
-		if (dry_run)
-			continue;
-
-		transfer->source = source;
-		err = copy_entry(transfer);
-		trace_xrma_copy(segment, &source, transfer->write, err);
-		if (err)
-			return err;
-	}
+	if (!user_read_access_begin(user, sizeof(*user)))
+		return -EFAULT;
+	unsafe_get_user(vec->local, &user->local, fault);
+	unsafe_get_user(vec->offset, &user->offset, fault);
+	unsafe_get_user(vec->length, &user->length, fault);
+	user_read_access_end();
 	return 0;
+fault:
+	user_read_access_end();
+	return -EFAULT;
 }
 
-/* The vector is read a batch at a time, and so checked again: it may have changed. */
+/* Check the entries, and copy them too unless it is a @dry_run. They may change in between. */
 static int run_vector(struct transfer *transfer, const struct xrma_ioc_copy *args, bool dry_run)
 {
-	const struct xrma_copy_vec __user *user_vecs = u64_to_user_ptr(args->vecs);
-	struct xrma_copy_vec vecs[VEC_BATCH];
-	u32 done = 0;
+	const struct xrma_copy_vec __user *next = u64_to_user_ptr(args->vecs);
+	struct xrma_segment *segment = transfer->permit->segment;
+	u32 left = args->count;
 
 	for (;;) {
-		u32 count = min_t(u32, args->count - done, VEC_BATCH);
-		int err;
+		struct xrma_copy_vec vec;
+		struct xrma_range source;
+		int err = read_vec(&vec, next++) ?:
+			  xrma_segment_locate(segment, vec.offset, vec.length, false, &source);
 
-		if (copy_from_user(vecs, user_vecs + done, count * sizeof(*vecs)))
+		if (err)
+			return err;
+		transfer->local = u64_to_user_ptr(vec.local);
+		if (!access_ok(transfer->local, vec.length))
 			return -EFAULT;
-		err = run_batch(transfer, vecs, count, dry_run);
-		done += count;
-		if (err || done == args->count)
+		if (!dry_run) {
+			transfer->source = source;
+			err = copy_entry(transfer);
+			trace_xrma_copy(segment, &source, transfer->write, err);
+		}
+		if (err || !--left)
 			return err;
 		if (fatal_signal_pending(current))
 			return -EINTR;

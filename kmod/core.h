@@ -65,6 +65,7 @@ struct xrma_flight {
 	unsigned long seq;
 	bool landed;
 	struct xrma_range range;
+	struct xrma_range range_with_unmaps;
 	struct task_struct *only_task;
 	struct work_struct work;
 	wait_queue_head_t wait;
@@ -278,7 +279,6 @@ int xrma_list(struct xrma_space *caller, struct xrma_ioc_list *args);
 /* space.c */
 int xrma_file_open(struct inode *inode, struct file *file);
 int xrma_file_release(struct inode *inode, struct file *file);
-struct xrma_space *xrma_space_of(struct file *file);
 struct xrma_space *xrma_space_from_serial(u64 serial);
 void xrma_space_end(struct xrma_space *space);
 void xrma_space_put(struct xrma_space *space);
@@ -287,6 +287,14 @@ static inline struct xrma_space *xrma_space_get(struct xrma_space *space)
 {
 	kref_get(&space->ref);
 	return space;
+}
+
+/* NULL if the descriptor was inherited, passed on, or kept across an exec. */
+static inline struct xrma_space *xrma_space_of(struct file *file)
+{
+	struct xrma_space *space = file->private_data;
+
+	return space->mm == current->mm ? space : NULL;
 }
 
 /* segment.c */

@@ -209,21 +209,12 @@ static bool stopped_early(int err)
 	return err == -EFAULT || err == -ENXIO || err == -EIDRM || err == -ENOMEM || err == -EINTR;
 }
 
-static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
+static __always_inline int run_call(const struct call *call, struct xrma_space *space,
+				    void __user *user)
 {
-	struct xrma_space *space = xrma_space_of(file);
-	unsigned int number = _IOC_NR(command);
-	void __user *user = (void __user *)argument;
-	const struct call *call;
 	union args args;
 	u32 size;
 	int err;
-
-	if (number >= ARRAY_SIZE(calls) || command != _IO(XRMA_IOC_TYPE, number))
-		return -ENOTTY;
-	call = &calls[array_index_nospec(number, ARRAY_SIZE(calls))];
-	if (!space)
-		return -EBADFD;
 
 	if (get_user(size, (u32 __user *)user))
 		return -EFAULT;
@@ -238,7 +229,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return -EOPNOTSUPP;
 
 	err = call->run(space, &args);
-	if (!call->out || (err && !(command == XRMA_IOC_COPY && stopped_early(err))))
+	if (!call->out || (err && !(call->run == run_copy && stopped_early(err))))
 		return err;
 	if (copy_to_user(user + call->out, (void *)&args + call->out,
 			 min_t(u32, size, call->size) - call->out)) {
@@ -247,6 +238,22 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return -EFAULT;
 	}
 	return err;
+}
+
+static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	struct xrma_space *space = xrma_space_of(file);
+	unsigned int number = _IOC_NR(command);
+	void __user *user = (void __user *)argument;
+
+	if (number >= ARRAY_SIZE(calls) || command != _IO(XRMA_IOC_TYPE, number))
+		return -ENOTTY;
+	if (!space)
+		return -EBADFD;
+	/* Small copies are all overhead, so theirs is compiled with constant sizes. */
+	if (command == XRMA_IOC_COPY)
+		return run_call(&calls[_IOC_NR(XRMA_IOC_COPY)], space, user);
+	return run_call(&calls[array_index_nospec(number, ARRAY_SIZE(calls))], space, user);
 }
 
 __poll_t xrma_file_poll(struct file *file, poll_table *table)

@@ -189,7 +189,7 @@ static bool is_transient(int err)
 	return err == -ENOENT || err == -EBUSY || err == -EAGAIN || err == -EINPROGRESS;
 }
 
-/* Where a PTE cannot be upgraded in place, the read-only ones make way. */
+/* Where a mapping cannot be upgraded in place, the read-only one makes way. */
 static void make_way_for_write(struct xrma_attachment *attachment, struct xrma_range window)
 {
 	struct xrma_gate_budget budget = {};
@@ -260,8 +260,9 @@ vm_fault_t xrma_fault(struct vm_fault *vmf, bool whole_pmd)
 		mutex_lock(&attachment->install_lock);
 	}
 
-	if (err == -EEXIST)	/* on FALLBACK, the core clears the huge PMD */
-		result = whole_pmd ? VM_FAULT_FALLBACK : VM_FAULT_NOPAGE;
+	/* Not FALLBACK: the core would clear the PMD outside sem, and a zap could miss its flush. */
+	if (err == -EEXIST)
+		make_way_for_write(attachment, bounds);
 	else if (err == -ENOMEM)
 		result = VM_FAULT_OOM;
 	else if (err == -EINTR)	/* ends the loop of a caller that looks for no signal */

@@ -84,12 +84,17 @@ struct vm_area_struct *xrma_source_vma(struct mm_struct *mm, unsigned long addre
 /* The chunk, and every entry seen in it, stay valid until sem is dropped. */
 struct xrma_chunk *xrma_find_chunk(struct xrma_space *owner, unsigned long address)
 {
-	struct xrma_chunk *chunk;
+	/* Pairs with the release below, for readers that skip the spinlock. */
+	struct xrma_chunk *chunk = smp_load_acquire(&owner->cache.recent);
 
 	lockdep_assert_held(&owner->sem);
 
+	if (chunk && xrma_range_has(xrma_node_range(&chunk->node), address))
+		return chunk;
 	spin_lock(&owner->lock);
 	chunk = xrma_cache_find(&owner->cache, address);
+	/* Whoever sees the pointer must see the chunk's range. */
+	smp_store_release(&owner->cache.recent, chunk);
 	spin_unlock(&owner->lock);
 	return chunk;
 }

@@ -41,6 +41,7 @@ void xrma_flight_note(struct xrma_space *space, const struct mmu_notifier_range 
 		WRITE_ONCE(flight->seq, seq);
 		WRITE_ONCE(flight->landed, false);
 		flight->range = XRMA_NO_RANGE;
+		flight->range_with_unmaps = XRMA_NO_RANGE;
 		flight->only_task = current;
 	} else if (flight->only_task != current) {
 		flight->only_task = NULL;
@@ -52,6 +53,7 @@ void xrma_flight_note(struct xrma_space *space, const struct mmu_notifier_range 
 	 */
 	if (event->event != MMU_NOTIFY_UNMAP || !mmu_notifier_range_blockable(event))
 		flight->range = xrma_range_hull(flight->range, range);
+	flight->range_with_unmaps = xrma_range_hull(flight->range_with_unmaps, range);
 }
 
 /* Where the owner's PTEs cannot be trusted yet, in a VMA that is @hugetlb or not. */
@@ -66,7 +68,7 @@ struct xrma_range xrma_flight_range(struct xrma_space *space, bool hugetlb)
 		WRITE_ONCE(flight->landed, true);
 	if (flight->landed)
 		return XRMA_NO_RANGE;
-	return hugetlb ? XRMA_EVERYTHING : flight->range;
+	return hugetlb ? flight->range_with_unmaps : flight->range;
 }
 
 /* Have the worker find out when the flight lands. */

@@ -92,7 +92,8 @@ int xrma_resolve(struct xrma_space *owner, const struct xrma_span *span)
 		if (err == -ENOENT)
 			err = xrma_populate(owner, span, true);
 		else if (err == -EINPROGRESS)
-			err = xrma_flight_wait(owner, XRMA_EVERYTHING, true);
+			err = xrma_flight_wait(owner, xrma_range_block(span->address, PAGE_SIZE),
+					       true);
 		else if (err == -EAGAIN)
 			err = 0;
 		else

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Mapping a range of an attachment ahead of its use. */
+#include <linux/mmu_context.h>
 #include <linux/sched/signal.h>
 
 #include "core.h"
@@ -13,7 +14,8 @@ static int install_span(struct xrma_attachment *attachment, struct xrma_span *sp
 
 	if (!vma)
 		return -ENOENT;
-	if (!(vma->vm_flags & (span->write ? VM_WRITE : VM_READ)))
+	if (!(vma->vm_flags & (span->write ? VM_WRITE : VM_READ)) ||
+	    !arch_vma_access_permitted(vma, span->write, false, false))
 		return -EACCES;
 	span->window = xrma_range_intersect(span->window, xrma_install_bounds(vma, span->address));
 	address = vma->vm_start + (span->address - attachment->source.start);

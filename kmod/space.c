@@ -179,14 +179,6 @@ int xrma_file_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-/* NULL if the descriptor was inherited, passed on, or kept across an exec. */
-struct xrma_space *xrma_space_of(struct file *file)
-{
-	struct xrma_space *space = file->private_data;
-
-	return space->mm == current->mm ? space : NULL;
-}
-
 /* A reference to the first open space whose serial is @serial or more. */
 struct xrma_space *xrma_space_from_serial(u64 serial)
 {

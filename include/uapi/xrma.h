@@ -409,7 +409,7 @@ enum xrma_list_kind {
  * @pid: the process that opened it first
  * @uid: that process's effective user
  * @name: its command name: any bytes, ending in NUL
- * @sigbus_address: local address of the last access that failed
+ * @sigbus_address: the local page of the last access that failed
  * @sigbus_owner_pid: who owns the segment behind that address
  * @sigbus_reason: one of XRMA_COUNTER_SIGBUS_*, or 0 if no access has failed
  */

@@ -278,6 +278,21 @@ TEST(prefault_gives_an_error_where_an_access_would_get_a_signal)
 	ASSERT_ERROR(xrma_prefault(import.view, PAGE, 0), EIDRM);
 }
 
+/* Only x86's emulated CPU has protection keys. */
+#ifdef __x86_64__
+TEST(prefault_respects_the_callers_protection_key, .tags = "pkeys")
+{
+	struct import import = cold_import(map_small, PAGE);
+	int key = pkey_alloc(0, PKEY_DISABLE_WRITE);
+
+	ASSERT_SYS(key);
+	ASSERT_SYS(pkey_mprotect(import.view, PAGE, READ_WRITE, key));
+	ASSERT_ERROR(xrma_prefault(import.view, PAGE, XRMA_PREFAULT_WRITE), EACCES);
+	ASSERT_OK(xrma_prefault(import.view, PAGE, 0));
+	ck_assert_int_eq(try_store(import.view, 1), SIGSEGV);
+}
+#endif
+
 static void *check_all(void *import)
 {
 	return (void *)pattern_matches(((struct import *)import)->view, LENGTH, 1);
