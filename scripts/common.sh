@@ -68,7 +68,7 @@ deb_unpack() {
 	say "Downloading $*"
 	quietly apt-get -o APT::Sandbox::User="$(id -un)" -o Acquire::Retries=3 download "$@"
 	for package in ./*.deb; do
-		dpkg -x "$package" .
+		dpkg --fsys-tarfile "$package" | tar -x --keep-directory-symlink --no-same-owner
 		rm "$package"
 	done
 }
