@@ -14,8 +14,8 @@ ccflags-y := -I$(src)/include -I$(src)/kmod -I$(obj)/kmod
 ccflags-y += -DXRMA_VERSION='"$(shell cat $(src)/VERSION)"'
 
 quiet_cmd_probe = PROBE   $@
-      cmd_probe = $(CONFIG_SHELL) $(src)/kmod/probe.sh $< $@ $(CC) $(NOSTDINC_FLAGS) \
-		  $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS)
+      cmd_probe = $(CONFIG_SHELL) $(src)/kmod/probe.sh $< $@ $(objtree) $(CC) \
+		  $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS)
 
 $(obj)/kmod/probed.h: $(src)/kmod/probes.txt $(src)/kmod/probe.sh \
 		      $(objtree)/include/generated/autoconf.h FORCE

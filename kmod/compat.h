@@ -3,20 +3,52 @@
 #ifndef XRMA_COMPAT_H
 #define XRMA_COMPAT_H
 
+#include <linux/magic.h>
 #include <linux/mm.h>
-#include <linux/page_table_check.h>
 #include <linux/sched/coredump.h>
+#include <linux/sched/signal.h>
 #include <linux/shrinker.h>
 #include <linux/slab.h>
+#include <linux/workqueue.h>
 
 #include "probed.h"
 
-#if !defined(CONFIG_64BIT) || !defined(CONFIG_MMU_NOTIFIER) || !defined(CONFIG_HMM_MIRROR)
-#error "xrma needs a 64-bit kernel built with CONFIG_MMU_NOTIFIER and CONFIG_HMM_MIRROR"
-#endif
-
 #ifndef VM_SHADOW_STACK
 #define VM_SHADOW_STACK VM_NONE
+#endif
+
+#ifndef SECRETMEM_MAGIC
+#define SECRETMEM_MAGIC 0x5345434d
+#endif
+
+#ifndef HAVE_FAULT_COMPLETED
+#define VM_FAULT_COMPLETED ((__force vm_fault_t)0)
+#endif
+
+/* Before there was a flag for it, this was the default. */
+#ifndef HAVE_WQ_PERCPU
+#define WQ_PERCPU 0
+#endif
+
+#ifndef HAVE_MAY_SPLIT
+#define may_split split
+#endif
+
+#ifndef HAVE_FOLIOS
+#define page_folio(page) compound_head(page)
+#endif
+
+#ifdef HAVE_ZAP_SPECIAL_VMA_RANGE
+#define zap_vma_ptes zap_special_vma_range
+#endif
+
+#ifndef HAVE_VMA_LOOKUP
+static inline struct vm_area_struct *vma_lookup(struct mm_struct *mm, unsigned long address)
+{
+	struct vm_area_struct *vma = find_vma(mm, address);
+
+	return vma && vma->vm_start <= address ? vma : NULL;
+}
 #endif
 
 #ifndef HAVE_VM_FLAGS_MOD
@@ -33,10 +65,32 @@ static inline void release_fault_lock(struct vm_fault *vmf)
 }
 #endif
 
-static inline bool xrma_mm_is_dumpable(struct mm_struct *mm)
+#ifdef HAVE_TASK_EXEC_STATE
+#include <linux/sched/exec_state.h>
+
+/* The tasks know, not the mm. The leader may have exited, so ask any that still has @mm. */
+static inline bool xrma_mm_is_dumpable(struct mm_struct *mm, struct pid *tgid)
+{
+	struct task_struct *leader, *task;
+
+	guard(rcu)();
+	leader = pid_task(tgid, PIDTYPE_TGID);
+	if (!leader)
+		return false;
+	for_each_thread(leader, task) {
+		guard(spinlock)(&task->alloc_lock);
+		if (task->mm == mm)
+			return READ_ONCE(rcu_dereference(task->exec_state)->dumpable) ==
+			       TASK_DUMPABLE_OWNER;
+	}
+	return false;
+}
+#else
+static inline bool xrma_mm_is_dumpable(struct mm_struct *mm, struct pid *tgid)
 {
 	return get_dumpable(mm) == SUID_DUMP_USER;
 }
+#endif
 
 static inline long xrma_pin_user_pages(struct mm_struct *mm, unsigned long start,
 				       unsigned long count, unsigned int flags,
@@ -52,7 +106,10 @@ static inline long xrma_pin_user_pages(struct mm_struct *mm, unsigned long start
 
 /* A PMD can be marked special, so that the core leaves its page alone. */
 #ifdef CONFIG_ARCH_SUPPORTS_PMD_PFNMAP
+#include <linux/page_table_check.h>
+#ifndef HAVE_INSERT_PMD_PLAIN_PFN
 #include <linux/pfn_t.h>
+#endif
 
 #define XRMA_HAS_HUGE_MAPPINGS
 
@@ -68,7 +125,11 @@ static inline bool xrma_kernel_maps_huge(void)
 
 static inline vm_fault_t xrma_insert_pmd(struct vm_fault *vmf, unsigned long pfn, bool write)
 {
+#ifdef HAVE_INSERT_PMD_PLAIN_PFN
+	return vmf_insert_pfn_pmd(vmf, pfn, write);
+#else
 	return vmf_insert_pfn_pmd(vmf, pfn_to_pfn_t(pfn), write);
+#endif
 }
 #else
 static inline bool xrma_kernel_maps_huge(void)
@@ -103,6 +164,10 @@ static inline void xrma_shrinker_stop(struct shrinker *shrinker)
 	shrinker_free(shrinker);
 }
 #else
+#ifndef HAVE_SHRINKER_NAMES
+#define register_shrinker(shrinker, ...) register_shrinker(shrinker)
+#endif
+
 static inline struct shrinker *xrma_shrinker_start(const char *name, xrma_shrink_fn *count,
 						   xrma_shrink_fn *scan)
 {

@@ -3,7 +3,7 @@
  * Copying through a permit. sem keeps the cached pages the owner's, so they
  * need no references; but nothing may fault under it.
  */
-#include <linux/cacheflush.h>
+#include <linux/highmem.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>

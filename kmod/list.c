@@ -19,7 +19,7 @@ static bool may_inspect(struct xrma_space *caller, struct xrma_space *space)
 	if (space == caller)
 		return true;
 	if (uid_eq(current_euid(), space->uid) && pid_vnr(space->pid) &&
-	    xrma_mm_is_dumpable(space->mm))
+	    xrma_mm_is_dumpable(space->mm, space->pid))
 		return true;
 	return ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 }

@@ -95,7 +95,7 @@ static int __init xrma_init(void)
 	xrma_counters_init();
 
 	/* Per CPU: a peer that sleeps for a work item leaves its CPU free to run it. */
-	xrma_workqueue = alloc_workqueue("xrma", 0, WQ_MAX_ACTIVE);
+	xrma_workqueue = alloc_workqueue("xrma", WQ_PERCPU, WQ_MAX_ACTIVE);
 	if (!xrma_workqueue)
 		return -ENOMEM;
 	err = xrma_shrinkers_start();

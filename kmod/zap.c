@@ -5,7 +5,7 @@
  * tables are moved or freed.
  */
 #include <linux/delay.h>
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "core.h"
 
