@@ -127,9 +127,15 @@ void window_destroy(struct window *window)
 {
 	struct attach_cache *cache = window->cache;
 
-	pthread_mutex_lock(&cache->lock.mutex);
+	fork_lock_take(&cache->lock);
 	free_window(window);
-	pthread_mutex_unlock(&cache->lock.mutex);
+	fork_lock_drop(&cache->lock);
+}
+
+static void put_locked(struct window *window)
+{
+	if (atomic_fetch_sub(&window->references, 1) == 1)
+		free_window(window);
 }
 
 /* Frees the window unless it is held, and with its last window the peer. */
@@ -145,8 +151,7 @@ static void uncache(struct attach_cache *cache, struct window *window)
 	TAILQ_REMOVE(&cache->lru, window, lru_link);
 	cache->stats.cache_regions--;
 	cache->stats.cache_bytes -= window_length(window);
-	if (atomic_fetch_sub(&window->references, 1) == 1)
-		free_window(window);
+	put_locked(window);
 }
 
 static void uncache_all(struct attach_cache *cache)
@@ -232,31 +237,38 @@ static void purge_lost_peers(struct attach_cache *cache)
 	cache->losses_handled = losses;
 }
 
+/* Ask the kernel about a window that the caller holds. */
+static int recheck_locked(struct attach_cache *cache, struct window *window)
+{
+	/* Read first: a loss during the check must not pass for checked. */
+	uint64_t losses = *window->losses;
+	int error;
+
+	if (window->error)
+		return window->error;
+	if (window_length(window))
+		error = xrma_check_attachment(window_pointer(window, window->range.start));
+	else
+		error = xrma_check_permit(window->permit);
+
+	if (!error)
+		atomic_store(&window->sound_at, losses);
+	else if (error == -EIDRM)
+		purge_peer(cache, window->peer);
+	else
+		fail_window(cache, window, error);
+	purge_lost_peers(cache);
+	return window->error;
+}
+
 int window_recheck(struct window *window)
 {
 	struct attach_cache *cache = window->cache;
 	int error;
 
-	pthread_mutex_lock(&cache->lock.mutex);
-	if (!window->error) {
-		/* Read first: a loss during the check must not pass for checked. */
-		uint64_t losses = *window->losses;
-
-		if (window_length(window))
-			error = xrma_check_attachment(window_pointer(window, window->range.start));
-		else
-			error = xrma_check_permit(window->permit);
-
-		if (!error)
-			atomic_store(&window->sound_at, losses);
-		else if (error == -EIDRM)
-			purge_peer(cache, window->peer);
-		else
-			fail_window(cache, window, error);
-		purge_lost_peers(cache);
-	}
-	error = window->error;
-	pthread_mutex_unlock(&cache->lock.mutex);
+	fork_lock_take(&cache->lock);
+	error = recheck_locked(cache, window);
+	fork_lock_drop(&cache->lock);
 	return error;
 }
 
@@ -387,76 +399,96 @@ static int miss(struct attach_cache *cache, uint64_t segment, uint64_t offset, u
 	return error;
 }
 
-static struct window *hit(struct attach_cache *cache, uint64_t segment, uint64_t offset,
-			  uint64_t length)
+static inline struct window *find_window(struct attach_cache *cache, uint64_t segment,
+					 uint64_t offset, uint64_t length)
 {
 	struct cache_peer *peer = find_peer(cache, segment);
-	struct window *window;
 
 	if (!peer)
 		return NULL;
-	window = length ? window_of(ranges_find(peer->cached, offset, offset + length)) :
-			  peer->unmapped;
-	if (!window)
-		return NULL;
+	if (!length)
+		return peer->unmapped;
+	return window_of(ranges_find(peer->cached, offset, offset + length));
+}
 
-	atomic_fetch_add_explicit(&window->references, 1, memory_order_relaxed);
+static inline void count_hit(struct attach_cache *cache, struct window *window)
+{
 	if (TAILQ_NEXT(window, lru_link)) {
 		TAILQ_REMOVE(&cache->lru, window, lru_link);
 		TAILQ_INSERT_TAIL(&cache->lru, window, lru_link);
 	}
 	cache->stats.cache_hits++;
-	return window;
+}
+
+/* Every case of attach_cache_get(). It is apart so that a plain hit stays short. */
+static __attribute__((noinline)) int get_slowly(struct attach_cache *cache, uint64_t segment,
+						uint64_t offset, uint64_t length,
+						struct window **window)
+{
+	struct window *found;
+	int error = 0;
+
+	fork_lock_take(&cache->lock);
+	while ((found = find_window(cache, segment, offset, length))) {
+		atomic_fetch_add(&found->references, 1);
+		if (window_is_current(found) || !recheck_locked(cache, found))
+			break;
+		/* It has left the cache, so the next round cannot find it again. */
+		put_locked(found);
+	}
+	if (found) {
+		count_hit(cache, found);
+		*window = found;
+	} else {
+		error = miss(cache, segment, offset, length, window);
+	}
+	fork_lock_drop(&cache->lock);
+	return error;
 }
 
 int attach_cache_get(struct attach_cache *cache, uint64_t segment, uint64_t offset, uint64_t length,
 		     struct window **window)
 {
+	struct window *found;
+
 	if (offset + length < offset)
 		return -ERANGE;
+	if (!fork_lock_try(&cache->lock))
+		return get_slowly(cache, segment, offset, length, window);
 
-	for (;;) {
-		struct window *found;
-		int error = 0;
-
-		pthread_mutex_lock(&cache->lock.mutex);
-		found = hit(cache, segment, offset, length);
-		if (!found)
-			error = miss(cache, segment, offset, length, window);
-		pthread_mutex_unlock(&cache->lock.mutex);
-		if (!found)
-			return error;
-
-		if (window_is_current(found) || !window_recheck(found)) {
-			*window = found;
-			return 0;
-		}
-		/* It has left the cache, so the next round cannot find it again. */
-		window_put(found);
+	found = find_window(cache, segment, offset, length);
+	if (!found || !window_is_current(found)) {
+		fork_lock_drop(&cache->lock);
+		return get_slowly(cache, segment, offset, length, window);
 	}
+	atomic_fetch_add_explicit(&found->references, 1, memory_order_relaxed);
+	count_hit(cache, found);
+	*window = found;
+	fork_lock_drop(&cache->lock);
+	return 0;
 }
 
 void attach_cache_forget(struct attach_cache *cache, uint64_t segment)
 {
 	struct cache_peer *peer;
 
-	pthread_mutex_lock(&cache->lock.mutex);
+	fork_lock_take(&cache->lock);
 	peer = find_peer(cache, segment);
 	if (peer)
 		drop_peer(cache, peer, 0);
-	pthread_mutex_unlock(&cache->lock.mutex);
+	fork_lock_drop(&cache->lock);
 }
 
 void attach_cache_flush(struct attach_cache *cache)
 {
-	pthread_mutex_lock(&cache->lock.mutex);
+	fork_lock_take(&cache->lock);
 	uncache_all(cache);
-	pthread_mutex_unlock(&cache->lock.mutex);
+	fork_lock_drop(&cache->lock);
 }
 
 void attach_cache_stats(struct attach_cache *cache, struct xrma_md_stats *stats)
 {
-	pthread_mutex_lock(&cache->lock.mutex);
+	fork_lock_take(&cache->lock);
 	purge_lost_peers(cache);
 	stats->cache_regions = cache->stats.cache_regions;
 	stats->cache_bytes = cache->stats.cache_bytes;
@@ -465,7 +497,7 @@ void attach_cache_stats(struct attach_cache *cache, struct xrma_md_stats *stats)
 	stats->cache_merges = cache->stats.cache_merges;
 	stats->cache_evictions = cache->stats.cache_evictions;
 	stats->cache_purges = cache->stats.cache_purges;
-	pthread_mutex_unlock(&cache->lock.mutex);
+	fork_lock_drop(&cache->lock);
 }
 
 /* A child has none of the permits and mappings, nor the status page. */
@@ -515,10 +547,10 @@ int attach_cache_close(struct attach_cache *cache)
 {
 	bool busy;
 
-	pthread_mutex_lock(&cache->lock.mutex);
+	fork_lock_take(&cache->lock);
 	uncache_all(cache);
 	busy = !LIST_EMPTY(&cache->peers);
-	pthread_mutex_unlock(&cache->lock.mutex);
+	fork_lock_drop(&cache->lock);
 	if (busy)
 		return -EBUSY;
 

@@ -70,8 +70,8 @@ void attach_cache_flush(struct attach_cache *cache);
 void attach_cache_stats(struct attach_cache *cache, struct xrma_md_stats *stats);
 
 /* The slow halves of the inline calls below */
-int window_recheck(struct window *window);
-void window_destroy(struct window *window);
+__attribute__((cold)) int window_recheck(struct window *window);
+__attribute__((cold)) void window_destroy(struct window *window);
 
 static inline void *window_pointer(const struct window *window, uint64_t offset)
 {

@@ -2,6 +2,7 @@
 /* The domain itself, and the process-wide segment that all domains share. */
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -34,7 +35,7 @@ int domain_process_segment(struct xrma_md *md, uint64_t *segment)
 {
 	int error = 0;
 
-	pthread_mutex_lock(&process.lock.mutex);
+	fork_lock_take(&process.lock);
 	if (!process.users)
 		error = xrma_make(NULL, 0, 0600, XRMA_MAKE_WHOLE, &process.segment);
 	if (!error && !md->uses_process_segment) {
@@ -42,16 +43,16 @@ int domain_process_segment(struct xrma_md *md, uint64_t *segment)
 		process.users++;
 	}
 	*segment = process.segment;
-	pthread_mutex_unlock(&process.lock.mutex);
+	fork_lock_drop(&process.lock);
 	return error;
 }
 
 static void leave_process_segment(const struct xrma_md *md)
 {
-	pthread_mutex_lock(&process.lock.mutex);
+	fork_lock_take(&process.lock);
 	if (md->uses_process_segment && !--process.users)
 		xrma_remove(process.segment);
-	pthread_mutex_unlock(&process.lock.mutex);
+	fork_lock_drop(&process.lock);
 }
 
 static void forget_registrations(void *context)
@@ -167,9 +168,9 @@ int xrma_md_stats(struct xrma_md *md, struct xrma_md_stats *stats, size_t size)
 
 	if (!md)
 		return -EINVAL;
-	pthread_mutex_lock(&md->lock.mutex);
+	fork_lock_take(&md->lock);
 	found = md->stats;
-	pthread_mutex_unlock(&md->lock.mutex);
+	fork_lock_drop(&md->lock);
 	attach_cache_stats(md->cache, &found);
 	return copy_out(stats, size, &found, sizeof(found));
 }

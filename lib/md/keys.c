@@ -42,20 +42,30 @@ int xrma_key_unpack(struct xrma_md *md, const void *packed, size_t size, struct 
 	return 0;
 }
 
+static int store_pointer(const struct xrma_key *key, uint64_t address, void **pointer)
+{
+	*pointer = key->length ? window_pointer(key->handle, address) : NULL;
+	return 0;
+}
+
+/* Apart, so that the usual case needs no stack frame. */
+static __attribute__((noinline)) int store_pointer_if_sound(const struct xrma_key *key,
+							    uint64_t address, void **pointer)
+{
+	int error = window_recheck(key->handle);
+
+	return error ? error : store_pointer(key, address, pointer);
+}
+
 int xrma_key_pointer(const struct xrma_key *key, uint64_t address, size_t length, void **pointer)
 {
-	struct window *window;
-	int error;
-
 	if (!key || !key->handle || !pointer)
 		return -EINVAL;
 	if (!key_covers(key->address, key->length, address, length))
 		return -ERANGE;
-	window = key->handle;
-	error = window_is_current(window) ? 0 : window_recheck(window);
-	if (!error)
-		*pointer = key->length ? window_pointer(window, address) : NULL;
-	return error;
+	if (!window_is_current(key->handle))
+		return store_pointer_if_sound(key, address, pointer);
+	return store_pointer(key, address, pointer);
 }
 
 int xrma_key_release(struct xrma_key *key)

@@ -73,9 +73,9 @@ static int pin(struct xrma_mem *mem)
 	    (error != -EDQUOT && error != -ENOSPC && error != -ENOMEM && error != -EFAULT))
 		return error;
 
-	pthread_mutex_lock(&md->lock.mutex);
+	fork_lock_take(&md->lock);
 	first = !md->stats.pin_fallbacks++;
-	pthread_mutex_unlock(&md->lock.mutex);
+	fork_lock_drop(&md->lock);
 	log_line(&md->settings, first ? XRMA_LOG_INFO : XRMA_LOG_DEBUG,
 		 "%zu bytes at %p are paged on demand: %s", mem_length(mem), mem_address(mem),
 		 xrma_strerror(error));
@@ -86,26 +86,26 @@ static void list(struct xrma_mem *mem)
 {
 	struct xrma_md *md = mem->md;
 
-	pthread_mutex_lock(&md->lock.mutex);
+	fork_lock_take(&md->lock);
 	ranges_insert(&md->registrations, &mem->range);
 	md->open_count++;
 	md->stats.registrations++;
 	md->stats.pinned_registrations += mem->pin != 0;
-	pthread_mutex_unlock(&md->lock.mutex);
+	fork_lock_drop(&md->lock);
 }
 
 static void unlist(struct xrma_mem *mem)
 {
 	struct xrma_md *md = mem->md;
 
-	pthread_mutex_lock(&md->lock.mutex);
+	fork_lock_take(&md->lock);
 	md->open_count--;
 	if (!mem_is_inherited(mem)) {
 		ranges_remove(&md->registrations, &mem->range);
 		md->stats.registrations--;
 		md->stats.pinned_registrations -= mem->pin != 0;
 	}
-	pthread_mutex_unlock(&md->lock.mutex);
+	fork_lock_drop(&md->lock);
 }
 
 static int begin(struct xrma_md *md, uint64_t start, uint64_t length, unsigned int flags,
@@ -241,9 +241,9 @@ int xrma_mem_lookup(struct xrma_md *md, const void *address, size_t length, stru
 
 	if (!md || !mem || limit < start)
 		return -EINVAL;
-	pthread_mutex_lock(&md->lock.mutex);
+	fork_lock_take(&md->lock);
 	found = ranges_find(md->registrations, start, limit);
-	pthread_mutex_unlock(&md->lock.mutex);
+	fork_lock_drop(&md->lock);
 	if (!found)
 		return -ENOENT;
 	_Static_assert(offsetof(struct xrma_mem, range) == 0, "the cast needs it");
