@@ -7,6 +7,9 @@
 #include "quantity.h"
 
 #define BLANKS " \t\r\n"
+/* In UTF-8. They come with a size that is pasted from a web page, and look like a space. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 #define DIGITS "0123456789"
 
 static int lower(char letter)
@@ -14,9 +17,22 @@ static int lower(char letter)
 	return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 static const char *skip_blanks(const char *text)
 {
-	return text + strspn(text, BLANKS);
+	for (;;) {
+		text += strspn(text, BLANKS);
+		if (starts_with(text, NO_BREAK_SPACE))
+			text += strlen(NO_BREAK_SPACE);
+		else if (starts_with(text, NARROW_NO_BREAK_SPACE))
+			text += strlen(NARROW_NO_BREAK_SPACE);
+		else
+			return text;
+	}
 }
 
 bool is_word(const char *text, const char *word)
@@ -34,7 +50,7 @@ static int parse_unit(const char *text)
 	const char *prefix;
 
 	text = skip_blanks(text);
-	if (!*text || is_word(text, "b"))
+	if (!*text || is_word(text, "b") || is_word(text, "bytes"))
 		return 0;
 	prefix = strchr(prefixes, lower(*text++));
 	if (!prefix || (*text != *skip_blanks(text) && *skip_blanks(text)))
@@ -60,7 +76,7 @@ bool parse_quantity(const char *text, uint64_t *value)
 	uint64_t whole = 0;
 	int shift;
 
-	if (is_word(text, "inf") || is_word(text, "unlimited")) {
+	if (is_word(text, "inf") || is_word(text, "infinity") || is_word(text, "unlimited")) {
 		*value = XRMA_UNLIMITED;
 		return true;
 	}

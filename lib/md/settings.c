@@ -28,12 +28,17 @@ static const struct xrma_settings defaults = {
 	.log_level = XRMA_LOG_WARN,
 };
 
-static bool parse_choice(const char *text, const char *const *words, size_t count, uint32_t *choice)
+/* The words for one value of a setting. */
+typedef const char *const synonyms[5];
+
+static bool parse_choice(const char *text, const synonyms *words, size_t count, uint32_t *choice)
 {
-	for (uint32_t i = 0; i < count; i++) {
-		if (is_word(text, words[i])) {
-			*choice = i;
-			return true;
+	for (uint32_t value = 0; value < count; value++) {
+		for (size_t i = 0; i < COUNT(words[0]) && words[value][i]; i++) {
+			if (is_word(text, words[value][i])) {
+				*choice = value;
+				return true;
+			}
 		}
 	}
 	return false;
@@ -66,10 +71,10 @@ static bool set_cache_alignment(struct xrma_settings *settings, const char *text
 
 static bool set_pin_policy(struct xrma_settings *settings, const char *text)
 {
-	static const char *const words[] = {
-		[XRMA_PIN_TRY] = "try",
-		[XRMA_PIN_YES] = "yes",
-		[XRMA_PIN_NO] = "no",
+	static const synonyms words[] = {
+		[XRMA_PIN_TRY] = { "try" },
+		[XRMA_PIN_YES] = { "yes", "y", "on", "true", "1" },
+		[XRMA_PIN_NO] = { "no", "n", "off", "false", "0" },
 	};
 
 	return parse_choice(text, words, COUNT(words), &settings->pin_policy);
@@ -77,9 +82,10 @@ static bool set_pin_policy(struct xrma_settings *settings, const char *text)
 
 static bool set_log_level(struct xrma_settings *settings, const char *text)
 {
-	static const char *const words[] = {
-		[XRMA_LOG_NONE] = "none", [XRMA_LOG_ERROR] = "error", [XRMA_LOG_WARN] = "warn",
-		[XRMA_LOG_INFO] = "info", [XRMA_LOG_DEBUG] = "debug",
+	static const synonyms words[] = {
+		[XRMA_LOG_NONE] = { "none", "off" },	 [XRMA_LOG_ERROR] = { "error" },
+		[XRMA_LOG_WARN] = { "warn", "warning" }, [XRMA_LOG_INFO] = { "info" },
+		[XRMA_LOG_DEBUG] = { "debug" },
 	};
 
 	return parse_choice(text, words, COUNT(words), &settings->log_level);
@@ -151,12 +157,25 @@ static void report_unknown(const struct xrma_settings *settings, enum xrma_log_l
 		 nearest_name(name, &distance));
 }
 
+/* Names that say where xrma is installed, as module files set them, or that steer its tests */
+static bool is_for_other_tools(const char *name)
+{
+	static const char *const starts[] = { "ROOT",  "HOME",	 "DIR", "PREFIX",  "PATH",
+					      "BIN",   "LIB",	 "INC", "VERSION", "CFLAGS",
+					      "TEST_", "GUEST_", "KO" };
+
+	for (size_t i = 0; i < COUNT(starts); i++)
+		if (!strncmp(name, starts[i], strlen(starts[i])))
+			return true;
+	return false;
+}
+
 static bool looks_like_ours(const char *name)
 {
 	size_t distance;
 
 	if (!strncasecmp(name, "XRMA_", strlen("XRMA_")))
-		return strncmp(name, "XRMA_TEST_", strlen("XRMA_TEST_")) != 0;
+		return !is_for_other_tools(name + strlen("XRMA_"));
 	/* The prefix may have its letters mixed up, but RDMA_ or NUMA_ is someone else's. */
 	if (name[strspn(name, "XRMA")] != '_')
 		return false;
@@ -199,7 +218,7 @@ int xrma_settings_read(struct xrma_settings *settings, size_t size)
 		for (size_t i = 0; i < COUNT(variables); i++) {
 			const char *text = getenv(variables[i].name);
 
-			if (text && *text && set_variable(&found, &variables[i], text))
+			if (text && !is_word(text, "") && set_variable(&found, &variables[i], text))
 				error = -EINVAL;
 		}
 		report_misspellings(&found);
