@@ -101,11 +101,12 @@ static int activate_fid(struct xrma_fabric_mr *mr)
 	const struct xrma_fabric *fabric = mr->fabric;
 	int error = 0;
 
-	if (fabric->mr_mode & FI_MR_ENDPOINT)
+	/* Such a region starts disabled, and may have no key until it is enabled. */
+	if (fabric->mr_mode & FI_MR_ENDPOINT) {
 		error = fi_mr_bind(mr->fid, &fabric->endpoint->fid, 0);
-	/* Under these modes a region starts disabled, and may have no key until enabled. */
-	if (!error && (fabric->mr_mode & (FI_MR_ENDPOINT | FI_MR_RMA_EVENT)))
-		error = fi_mr_enable(mr->fid);
+		if (!error)
+			error = fi_mr_enable(mr->fid);
+	}
 	if (error)
 		return error;
 	mr->rma_key = fi_mr_key(mr->fid);
