@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+/* Each step of each scenario fails in turn. */
+#include <inttypes.h>
+
+#include "debug/common/injector.h"
+#include "injection.h"
+
+#define MOST_STEPS 2000
+
+/* What a failed call must leave as it was. The caches may have grown. */
+struct objects {
+	uint64_t counts[XRMA_COUNTER_PINS + 1];
+};
+
+struct outcome {
+	bool injected;
+	int error;
+	uint64_t faults;
+};
+
+static struct objects count_objects(void)
+{
+	struct objects objects;
+
+	for (size_t i = 0; i < ARRAY_SIZE(objects.counts); i++)
+		objects.counts[i] = node_counter(i);
+	return objects;
+}
+
+static int make_call(const struct scenario *scenario, struct fixture *fixture)
+{
+	if (scenario->call)
+		return scenario->call(fixture);
+	return SYS_RESULT(ioctl(fixture->fd, scenario->request, &fixture->arguments));
+}
+
+static void recover(const struct scenario *scenario, struct fixture *fixture, unsigned int nth,
+		    const struct outcome *outcome, struct objects before)
+{
+	struct objects after = count_objects();
+	int error;
+
+	if (!outcome->injected || (outcome->error != -ENOMEM && outcome->error != -EFAULT))
+		violation("wrong error", "%s, step %u: %s", scenario->name, nth,
+			  strerror(-outcome->error));
+	for (size_t i = 0; i < ARRAY_SIZE(before.counts); i++)
+		if (after.counts[i] != before.counts[i])
+			violation("unclean failure",
+				  "%s, step %u: %s went from %" PRIu64 " to %" PRIu64,
+				  scenario->name, nth, counter_name(i), before.counts[i],
+				  after.counts[i]);
+	error = make_call(scenario, fixture);
+	if (error)
+		violation("unclean failure", "%s, step %u: the next try gave: %s", scenario->name,
+			  nth, strerror(-error));
+}
+
+/* With `nth` 0 nothing fails. */
+static struct outcome attempt(const struct scenario *scenario, struct fixture *fixture,
+			      int injector, unsigned int nth)
+{
+	struct objects before;
+	struct outcome outcome;
+
+	fixture_set_up(fixture, scenario);
+	before = count_objects();
+	outcome.faults = NODE_COUNTER(FAULTS);
+
+	injector_arm(injector, nth);
+	outcome.error = make_call(scenario, fixture);
+	outcome.injected = injector_disarm(injector) && nth;
+
+	outcome.faults = NODE_COUNTER(FAULTS) - outcome.faults;
+	if (outcome.error)
+		recover(scenario, fixture, nth, &outcome, before);
+	if (scenario->verify)
+		scenario->verify(fixture);
+	fixture_tear_down(fixture);
+	return outcome;
+}
+
+/* Returns how many steps it has. */
+static unsigned int sweep(const struct scenario *scenario, struct fixture *fixture, int injector)
+{
+	/* This also brings in the test's own code and stack. */
+	struct outcome plain = attempt(scenario, fixture, injector, 0), outcome;
+	unsigned int steps = 0, no_memory = 0, bad_address = 0, repeated = 0;
+
+	printf("  %-32s", scenario->name);
+	fflush(stdout);
+	while ((outcome = attempt(scenario, fixture, injector, steps + 1)).injected) {
+		no_memory += outcome.error == -ENOMEM;
+		bad_address += outcome.error == -EFAULT;
+		repeated += !outcome.error && outcome.faults > plain.faults;
+		ck_assert_uint_lt(++steps, MOST_STEPS);
+	}
+	printf(" %3u steps: %2u ENOMEM, %2u EFAULT, %2u faults repeated\n", steps, no_memory,
+	       bad_address, repeated);
+
+	/* The futex code turns ENOMEM into EFAULT on some kernels. */
+	if (scenario->allocates && !no_memory && !repeated && (scenario->request || !bad_address))
+		ck_abort_msg("no allocation of %s was made to fail", scenario->name);
+	return steps;
+}
+
+TEST(each_step_fails_cleanly, .timeout = 1800)
+{
+	struct fixture fixture = { .owner = peer_start() };
+	uint64_t pinned = pinned_pages();
+	unsigned int steps = 0;
+	int injector;
+
+	ck_assert_msg(injector_prepare(), "this kernel has no fault injection");
+	ASSERT_SYS(injector = injector_open());
+	for (size_t i = 0; i < scenario_count; i++)
+		steps += sweep(&scenarios[i], &fixture, injector);
+	printf("injection: %u failures in %zu scenarios\n", steps, scenario_count);
+	await_pinned_pages(pinned);
+}
+
+static bool has_scenario(unsigned long request)
+{
+	for (size_t i = 0; i < scenario_count; i++)
+		if (scenarios[i].request == request)
+			return true;
+	return false;
+}
+
+TEST(every_ioctl_has_a_scenario)
+{
+	assert_every_ioctl(has_scenario);
+}
