@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+.PHONY: test-kernels
+test-kernels:
+	@tests/kernels/run $(KERNELS)
