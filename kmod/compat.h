@@ -143,6 +143,15 @@ static inline vm_fault_t xrma_insert_pmd(struct vm_fault *vmf, unsigned long pfn
 }
 #endif
 
+/*
+ * Not the huge zero page, which alone has no mapping. Linux 7.3 takes any PMD of it for an
+ * anonymous one, and oopses on the page table that was never deposited.
+ */
+static inline bool xrma_pmd_can_map(unsigned long pfn)
+{
+	return READ_ONCE(page_folio(pfn_to_page(pfn))->mapping);
+}
+
 typedef unsigned long xrma_shrink_fn(struct shrinker *shrinker, struct shrink_control *control);
 
 #ifdef HAVE_SHRINKER_ALLOC

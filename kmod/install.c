@@ -135,7 +135,7 @@ static int install_cached(struct vm_area_struct *vma, pmd_t *pmd, const struct x
 	/* Others can only clear a huge PMD: a table or a new one takes install_lock. */
 	current_pmd = READ_ONCE(*pmd);
 	if (pmd_none(current_pmd) || pmd_trans_huge(current_pmd)) {
-		if (huge && huge_vmf) {
+		if (huge && huge_vmf && xrma_pmd_can_map(xrma_entry_pfn(huge))) {
 			bool write = (huge & HMM_PFN_WRITE) && (vma->vm_flags & VM_WRITE);
 
 			xrma_count(attachment->permit->holder, XRMA_COUNTER_HUGE_MAPPINGS, 1);

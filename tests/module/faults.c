@@ -208,6 +208,25 @@ TEST(a_misaligned_attachment_of_huge_pages_uses_small_ones)
 	ck_assert_uint_eq(OWN_COUNTER(HUGE_MAPPINGS), 0);
 }
 
+static char *map_huge_zeros(size_t length, unsigned int seed __attribute__((unused)))
+{
+	char *memory = map_aligned(length);
+
+	ASSERT_SYS(madvise(memory, length, MADV_HUGEPAGE));
+	ck_assert(all_bytes_are(memory, length, 0));
+	return memory;
+}
+
+TEST(the_huge_zero_page_is_mapped_as_small_ones)
+{
+	struct import import = cold_import(map_huge_zeros, HUGE_PAGE);
+
+	ck_assert(all_bytes_are(import.view, HUGE_PAGE, 0));
+	ck_assert_uint_eq(OWN_COUNTER(HUGE_MAPPINGS), 0);
+	pattern_fill(import.view, HUGE_PAGE, 2);
+	ck_assert(PEER_CALL(import.owner, pattern_matches, import.memory, HUGE_PAGE, 2));
+}
+
 TEST(a_huge_mapping_survives_mprotect_mremap_and_inspection, .runs = 2)
 {
 	struct import import = cold_import(map_thp, HUGE_PAGE);
