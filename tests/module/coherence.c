@@ -2,6 +2,7 @@
 /* The owner changes its mappings under a warm attachment. */
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/ptrace.h>
 
 #include "helpers/helpers.h"
 
@@ -268,6 +269,8 @@ TEST(a_forced_write_by_another_process)
 		      0, PAGE, 0);
 	ck_assert(pattern_matches(view, PAGE, 1));
 
+	/* With CONFIG_PROC_MEM_FORCE_PTRACE, only a tracer may force a write. */
+	ASSERT_SYS(ptrace(PTRACE_SEIZE, owner->pid, NULL, NULL));
 	snprintf(path, sizeof(path), "/proc/%d/mem", owner->pid);
 	ASSERT_SYS(memory_fd = open(path, O_RDWR));
 	ck_assert_int_eq(pwrite(memory_fd, map_pattern(PAGE, 2), PAGE, (off_t)memory), PAGE);

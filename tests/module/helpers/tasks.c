@@ -47,7 +47,8 @@ void await_exec(pid_t pid)
 {
 	char name[32];
 
-	AWAIT(read_text(name, sizeof(name), "/proc/%d/comm", pid) > 0 && !strcmp(name, "sleep\n"));
+	/* Not comm, which Linux 7.3 changes before it lets go of the old address space */
+	AWAIT(read_text(name, sizeof(name), "/proc/%d/cmdline", pid) > 0 && !strcmp(name, "sleep"));
 }
 
 int trap_missing_pages(void *address, size_t length)
