@@ -154,9 +154,10 @@ TEST(an_attachment_cannot_be_split_or_resized)
 
 		ASSERT_ERRNO(munmap(part, PAGE), EINVAL);
 		ASSERT_ERRNO(mprotect(part, PAGE, PROT_READ), EINVAL);
-		ASSERT_ERRNO(mmap(part, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-				  -1, 0),
-			     EINVAL);
+		/* Older kernels call every failure to unmap ENOMEM. */
+		ck_assert(mmap(part, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+			       0) == MAP_FAILED &&
+			  (errno == EINVAL || errno == ENOMEM));
 		ASSERT_ERRNO(mremap(part, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
 				    find_hole(PAGE)),
 			     EINVAL);

@@ -175,7 +175,7 @@ TEST(without_sigbus_a_dead_owner_shows_in_the_status_page)
 	pattern_fill(import.view, import.length, 2);
 	touch_pages(import.view, import.length);
 	ck_assert_uint_gt(status->losses, 0);
-	ASSERT_ERROR(xrma_check_attachment(import.view), EIDRM);
+	ASSERT_ERROR(xrma_check_attachment(import.view), ENXIO);
 	ASSERT_OK(xrma_detach(import.view));
 }
 

@@ -61,6 +61,9 @@ TEST(the_window_starts_small_and_ramps)
 	struct import import = cold_import(map_small, LENGTH);
 	size_t windows[4] = { 0 }, count = 0;
 
+	/* A window ends with its page table, and not every kernel aligns an attachment. */
+	ASSERT_OK(xrma_attach_at(import.permit, 0, LENGTH, 0, find_hole(LENGTH),
+				 (void **)&import.view));
 	for (size_t at = 0; count < ARRAY_SIZE(windows); at += PAGE) {
 		count += at && faults_to_touch(import.view + at, 1);
 		if (!at)

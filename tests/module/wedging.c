@@ -126,10 +126,11 @@ TEST(killing_the_owner_frees_a_peer_stuck_in_its_userfaultfd)
 
 static void await_stuck(const struct peer *peer)
 {
-	char function[64];
+	char stack[4 * KIB];
 
-	AWAIT(read_text(function, sizeof(function), "/proc/%d/wchan", peer->pid) > 0 &&
-	      strstr(function, "userfault"));
+	/* Not wchan, which Linux 5.10 has only with frame pointers */
+	AWAIT(read_text(stack, sizeof(stack), "/proc/%d/stack", peer->pid) > 0 &&
+	      strstr(stack, "userfault"));
 }
 
 static int pin_page(char *memory)
