@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Address vectors. Maps and tables are the same: an fi_addr_t is an index. */
-#include <ctype.h>
-#include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 
 #include "provider.h"
-
-#define SCHEME "xrma://"
 
 static struct xfi_av *av_of(struct fid *fid)
 {
@@ -27,48 +22,17 @@ fi_addr_t xfi_av_find(const struct xfi_av *av, const struct xfi_name *name)
 	return FI_ADDR_NOTAVAIL;
 }
 
-static bool parse_field(const char **text, char terminator, uint64_t *value)
-{
-	char *end;
-
-	if (!isxdigit((unsigned char)**text))
-		return false;
-	errno = 0;
-	*value = strtoull(*text, &end, 16);
-	*text = end + 1;
-	return !errno && *value && *end == terminator;
-}
-
-/* Reads what av_straddr() writes. */
-bool xfi_name_parse(const char *text, struct xfi_name *name)
-{
-	if (!text || strncmp(text, SCHEME, strlen(SCHEME)) != 0)
-		return false;
-	text += strlen(SCHEME);
-	return parse_field(&text, '/', &name->node) && parse_field(&text, '/', &name->segment) &&
-	       parse_field(&text, '\0', &name->inbox);
-}
-
 static const char *av_straddr(struct fid_av *fid, const void *address, char *buffer, size_t *size)
 {
 	struct xfi_name name;
 
 	memcpy(&name, address, sizeof(name));
-	*size = 1 + snprintf(buffer, buffer ? *size : 0, SCHEME "%" PRIx64 "/%" PRIx64 "/%" PRIx64,
-			     name.node, name.segment, name.inbox);
+	*size = 1 + xfi_name_print(&name, buffer, buffer ? *size : 0);
 	return buffer;
 }
 
-/* Returns 0 or a positive error, as FI_SYNC_ERR and events report it. */
-static int insert_one(struct xfi_av *av, const struct xfi_name *name, fi_addr_t *address)
+static int store(struct xfi_av *av, const struct xfi_name *name, fi_addr_t *address)
 {
-	*address = FI_ADDR_NOTAVAIL;
-	if (!name->segment || !name->inbox)
-		return FI_EINVAL;
-	if (name->node != av->domain->node) {
-		XFI_WARN(FI_LOG_AV, "the address is not that of an xrma endpoint on this node\n");
-		return FI_EHOSTUNREACH;
-	}
 	while (av->first_free < av->count && av->names[av->first_free].segment)
 		av->first_free++;
 	if (av->first_free == av->capacity) {
@@ -88,6 +52,29 @@ static int insert_one(struct xfi_av *av, const struct xfi_name *name, fi_addr_t 
 	return 0;
 }
 
+/* Takes the lock. Returns 0 or a positive error, as FI_SYNC_ERR and events report it. */
+static int insert_one(struct xfi_av *av, struct xfi_name name, fi_addr_t *address)
+{
+	int error;
+
+	*address = FI_ADDR_NOTAVAIL;
+	if (name.inbox == XFI_SERVICE && name.node == av->domain->node) {
+		error = xfi_service_find(&name);
+		if (error)
+			return error;
+	}
+	if (!name.segment || !name.inbox)
+		return FI_EINVAL;
+	if (name.node != av->domain->node) {
+		XFI_WARN(FI_LOG_AV, "the address is not that of an xrma endpoint on this node\n");
+		return FI_EHOSTUNREACH;
+	}
+	xfi_lock(av->domain);
+	error = store(av, &name, address);
+	xfi_unlock(av->domain);
+	return error;
+}
+
 static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *addresses,
 		     uint64_t flags, void *context)
 {
@@ -100,14 +87,13 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 		return -FI_EINVAL;
 	if (av->asynchronous && !av->eq)
 		return -FI_ENOEQ;
-	xfi_lock(av->domain);
 	for (size_t i = 0; i < count; i++) {
 		struct xfi_name name;
 		fi_addr_t address;
 		int error;
 
 		memcpy(&name, (const char *)names + i * sizeof(name), sizeof(name));
-		error = insert_one(av, &name, &address);
+		error = insert_one(av, name, &address);
 		inserted += !error;
 		if (addresses)
 			addresses[i] = address;
@@ -116,7 +102,6 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 		if (error && av->asynchronous)
 			xfi_eq_report(av->eq, FI_AV_COMPLETE, &fid->fid, context, i, error);
 	}
-	xfi_unlock(av->domain);
 	if (av->asynchronous)
 		return xfi_eq_report(av->eq, FI_AV_COMPLETE, &fid->fid, context, inserted, 0);
 	return inserted;
@@ -127,7 +112,8 @@ static int av_insertsvc(struct fid_av *fid, const char *node, const char *servic
 {
 	struct xfi_name name;
 
-	if (service || !xfi_name_parse(node, &name))
+	if ((!node && !service) ||
+	    !xfi_name_make(av_of(&fid->fid)->domain->node, node, service, 0, &name))
 		return -FI_EINVAL;
 	return av_insert(fid, &name, 1, address, flags, context);
 }

@@ -7,17 +7,6 @@
 /* A larger size is honoured by growing. */
 #define LARGEST_FIRST_CAPACITY 65536
 
-/* struct fi_cq_err_entry, from libfabric 1.20 on */
-struct error_entry_with_source {
-	struct fi_cq_tagged_entry entry;
-	size_t olen;
-	int err;
-	int prov_errno;
-	void *err_data;
-	size_t err_data_size;
-	fi_addr_t src_addr;
-};
-
 struct cq_wait {
 	struct xfi_cq *cq;
 	size_t threshold;
@@ -120,7 +109,7 @@ static void describe_failure(const struct xfi_completion *failure, struct fi_cq_
 	else
 		to->err_data_size = 0;
 	if (FI_VERSION_GE(api_version, FI_VERSION(1, 20)))
-		memcpy((char *)to + offsetof(struct error_entry_with_source, src_addr),
+		memcpy((char *)to + offsetof(struct xfi_error_entry_1_20, src_addr),
 		       &failure->source, sizeof(failure->source));
 }
 
@@ -158,8 +147,9 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *to, size_t count, fi_addr_
 	struct cq_wait wait = { cq, 1 };
 	ssize_t ret;
 
-	if (cq->has_threshold && condition && *(const size_t *)condition)
-		wait.threshold = *(const size_t *)condition;
+	/* The pointer is itself the number, as in libfabric's own providers. */
+	if (cq->has_threshold && condition && count)
+		wait.threshold = xfi_min((uintptr_t)condition, count);
 	xfi_lock(cq->domain);
 	xfi_wait(cq->domain, wait_is_over, &wait, timeout);
 	ret = take(cq, to, count, sources);

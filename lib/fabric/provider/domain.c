@@ -76,16 +76,23 @@ static int domain_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 	struct xfi_domain *domain = container_of(fid, struct xfi_domain, fid.fid);
 	int ret = -FI_EINVAL;
 
-	if (flags & ~FI_REG_MR)
+	if (flags & ~XFI_REG_MR)
 		return -FI_EBADFLAGS;
 	xfi_lock(domain);
 	if (eq && eq->fclass == FI_CLASS_EQ && !domain->eq) {
 		domain->eq = xfi_eq_hold(eq);
-		domain->report_registrations = flags & FI_REG_MR;
+		domain->report_registrations = flags & XFI_REG_MR;
 		ret = 0;
 	}
 	xfi_unlock(domain);
 	return ret;
+}
+
+static int domain_control(struct fid *fid, int command, void *argument)
+{
+	if (command == FI_MAP_RAW_MR)
+		return xfi_mr_map_raw(argument);
+	return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
 }
 
 static int no_scalable_ep(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
@@ -116,7 +123,7 @@ static struct fi_ops domain_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = domain_close,
 	.bind = domain_bind,
-	.control = xfi_no_control,
+	.control = domain_control,
 	.ops_open = xfi_no_ops_open,
 };
 
@@ -162,9 +169,11 @@ static int start(struct xfi_domain *domain, const struct fi_domain_attr *attr)
 	bool automatic = attr->data_progress == FI_PROGRESS_AUTO;
 	int ret;
 
-	domain->locking = automatic || attr->threading != FI_THREAD_DOMAIN;
-	domain->virtual_addresses = attr->mr_mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR);
-	domain->provider_keys = attr->mr_mode & (FI_MR_BASIC | FI_MR_PROV_KEY);
+	/* Under FI_THREAD_DOMAIN alone, other threads may still insert addresses or register. */
+	domain->locking = automatic || attr->threading != FI_THREAD_DOMAIN ||
+			  attr->control_progress != XFI_PROGRESS_CONTROL_UNIFIED;
+	domain->virtual_addresses = attr->mr_mode & (XFI_MR_BASIC | FI_MR_VIRT_ADDR);
+	domain->provider_keys = attr->mr_mode & (XFI_MR_BASIC | FI_MR_PROV_KEY);
 	domain->regions = calloc(XFI_REGION_SLOTS, sizeof(struct xfi_mr *));
 	domain->board = xfi_map_shared(sizeof(*domain->board));
 	if (!domain->regions || !domain->board)

@@ -201,6 +201,7 @@ static int ep_close(struct fid *fid)
 {
 	struct xfi_ep *ep = ep_of(fid);
 
+	xfi_service_close(ep->service);
 	xfi_lock(ep->domain);
 	xrma_remove(ep->name.segment);
 	if (ep->enabled)
@@ -274,7 +275,16 @@ static struct fi_ops_ep ep_ops = {
 	.tx_size_left = xfi_no_size_left,
 };
 
-static int open_inbox(struct xfi_ep *ep)
+static int offer_service(struct xfi_ep *ep, const struct fi_info *info)
+{
+	struct xfi_name source = { 0 };
+
+	if (info->src_addr)
+		memcpy(&source, info->src_addr, sizeof(source));
+	return source.inbox == XFI_SERVICE ? xfi_service_open(&source, &ep->name, &ep->service) : 0;
+}
+
+static int open_inbox(struct xfi_ep *ep, const struct fi_info *info)
 {
 	int ret;
 
@@ -289,8 +299,13 @@ static int open_inbox(struct xfi_ep *ep)
 	ret = xrma_make(NULL, 0, SAME_USER_ONLY, XRMA_MAKE_WHOLE, &ep->name.segment);
 	if (ret) {
 		XFI_WARN(FI_LOG_EP_CTRL, "%s\n", xrma_strerror(ret));
-		munmap(ep->inbox, sizeof(*ep->inbox));
+	} else {
+		ret = offer_service(ep, info);
+		if (ret)
+			xrma_remove(ep->name.segment);
 	}
+	if (ret)
+		munmap(ep->inbox, sizeof(*ep->inbox));
 	return ret;
 }
 
@@ -306,7 +321,7 @@ int xfi_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep *
 		return -FI_ENOMEM;
 	ep->domain = xfi_domain_of(domain);
 	ep->caps = xfi_complete_caps(info->caps);
-	ret = open_inbox(ep);
+	ret = open_inbox(ep, info);
 	if (ret) {
 		free(ep);
 		return ret;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Event queues. Only this process writes to them, so they need no progress. */
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 

@@ -21,7 +21,7 @@
 	 FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |      \
 	 FI_ORDER_ATOMIC_WAW)
 
-#define PROTOCOL (FI_PROV_SPECIFIC | 0x78726d)
+#define PROTOCOL (XFI_PROV_SPECIFIC | 0x78726d)
 #define MAX_ENDPOINTS 256
 #define MAX_POSTED_RECEIVES (1 << 20)
 #define EVERY_TAG_BIT_FREE 0xaaaaaaaaaaaaaaaaULL
@@ -145,7 +145,7 @@ static bool ep_supported(const struct fi_ep_attr *attr)
 
 static bool mr_mode_supported(int mode)
 {
-	int whole_modes = FI_MR_BASIC | FI_MR_SCALABLE;
+	int whole_modes = XFI_MR_BASIC | XFI_MR_SCALABLE;
 
 	return require(!(mode & whole_modes) || !(mode & ~(whole_modes | FI_MR_LOCAL)),
 		       "domain_attr->mr_mode mixes FI_MR_BASIC or FI_MR_SCALABLE with mode bits");
@@ -153,13 +153,10 @@ static bool mr_mode_supported(int mode)
 
 static bool domain_supported(const struct fi_domain_attr *attr)
 {
-	/* FI_PROGRESS_CONTROL_UNIFIED, of libfabric 1.21 */
-	const unsigned int last_control_progress = FI_PROGRESS_MANUAL + 1;
-
 	return require(is_our_name(attr->name), "domain_attr->name is not " XFI_NAME) &&
 	       at_most("domain_attr->threading", attr->threading, FI_THREAD_ENDPOINT) &&
 	       at_most("domain_attr->control_progress", attr->control_progress,
-		       last_control_progress) &&
+		       XFI_PROGRESS_CONTROL_UNIFIED) &&
 	       at_most("domain_attr->data_progress", attr->data_progress, FI_PROGRESS_MANUAL) &&
 	       at_most("domain_attr->resource_mgmt", attr->resource_mgmt, FI_RM_ENABLED) &&
 	       at_most("domain_attr->av_type", attr->av_type, FI_AV_TABLE) &&
@@ -174,13 +171,24 @@ static bool domain_supported(const struct fi_domain_attr *attr)
 	       WITHIN_OFFER(domain, auth_key_size) && WITHIN_OFFER(domain, mr_cnt);
 }
 
+static bool source_supported(const struct fi_info *info)
+{
+	struct xfi_name name;
+
+	if (!require(info->src_addrlen == sizeof(name), "src_addr is not an xrma address"))
+		return false;
+	memcpy(&name, info->src_addr, sizeof(name));
+	return require(!name.segment || name.inbox == XFI_SERVICE,
+		       "src_addr: an endpoint can choose its service, but not its address");
+}
+
 /* Logs the first thing that cannot be had. */
 bool xfi_info_supported(const struct fi_info *info)
 {
 	return among("caps", info->caps, ALL_CAPS, FI_TYPE_CAPS) &&
 	       require(info->addr_format == FI_FORMAT_UNSPEC,
 		       "addr_format: only FI_FORMAT_UNSPEC is supported") &&
-	       require(!info->src_addr, "src_addr: an endpoint cannot choose its address") &&
+	       (!info->src_addr || source_supported(info)) &&
 	       require(!info->dest_addr || info->dest_addrlen == sizeof(struct xfi_name),
 		       "dest_addr is not an xrma address") &&
 	       require(!info->fabric_attr || is_our_name(info->fabric_attr->name),
@@ -206,10 +214,10 @@ uint64_t xfi_complete_caps(uint64_t caps)
 /* No mode is needed. Those that choose how regions are named are taken if offered. */
 static int choose_mr_mode(uint32_t version, int offered)
 {
-	if (offered & FI_MR_BASIC)
-		return FI_MR_BASIC;
-	if (offered & FI_MR_SCALABLE || FI_VERSION_LT(version, FI_VERSION(1, 5)))
-		return FI_MR_SCALABLE;
+	if (offered & XFI_MR_BASIC)
+		return XFI_MR_BASIC;
+	if (offered & XFI_MR_SCALABLE || FI_VERSION_LT(version, FI_VERSION(1, 5)))
+		return XFI_MR_SCALABLE;
 	return offered & (FI_MR_VIRT_ADDR | FI_MR_PROV_KEY | FI_MR_ALLOCATED);
 }
 
@@ -239,23 +247,55 @@ static void adopt_hints(struct fi_info *info, const struct fi_info *hints)
 	ADOPT(fabric_attr, fabric);
 }
 
-/* Leaves `name` alone if the caller named no destination. */
-static bool find_destination(const char *node, const char *service, uint64_t flags,
-			     const struct fi_info *hints, struct xfi_name *name)
+/* An address that is not given has node 0. */
+struct addresses {
+	struct xfi_name source, destination;
+};
+
+static bool find_addresses(uint64_t this_node, const char *node, const char *service,
+			   uint64_t flags, const struct fi_info *hints, struct addresses *found)
 {
+	struct xfi_name *named = flags & FI_SOURCE ? &found->source : &found->destination;
+
+	if (hints && hints->src_addr)
+		memcpy(&found->source, hints->src_addr, sizeof(found->source));
 	if (hints && hints->dest_addr)
-		memcpy(name, hints->dest_addr, sizeof(*name));
-	if (!node && !service)
+		memcpy(&found->destination, hints->dest_addr, sizeof(found->destination));
+	if ((node || service) && !xfi_name_make(this_node, node, service, flags, named))
+		return false;
+	return source_supported(&(struct fi_info){ .src_addr = &found->source,
+						   .src_addrlen = sizeof(found->source) }) &&
+	       require((!found->source.node || found->source.node == this_node) &&
+			       (!found->destination.node || found->destination.node == this_node),
+		       "an address is on another node");
+}
+
+static bool offer_address(const struct xfi_name *name, void **address, size_t *length)
+{
+	if (!name->node)
 		return true;
-	return require(!service && !(flags & FI_SOURCE) && xfi_name_parse(node, name),
-		       "node and service can only name a destination, as fi_av_straddr prints it");
+	*length = sizeof(*name);
+	*address = malloc(sizeof(*name));
+	if (*address)
+		memcpy(*address, name, sizeof(*name));
+	return *address;
+}
+
+/* Zero would tell applications that counters cannot count. */
+static void offer_counter_range(struct fi_domain_attr *attr)
+{
+	const struct xfi_domain_attr_end_2_5 end = { .max_cntr_value = UINT64_MAX,
+						     .max_err_cntr_value = UINT64_MAX };
+
+	if (FI_VERSION_GE(fi_version(), FI_VERSION(2, 5)))
+		memcpy((char *)attr + offsetof(struct fi_domain_attr, tclass), &end, sizeof(end));
 }
 
 /*
- * The structs have grown since the headers that this was built with, so libfabric allocates them
- * and only their known beginnings are written.
+ * The structs may have grown since the headers that this was built with, so libfabric allocates
+ * them.
  */
-static struct fi_info *make_offer(const struct xfi_name *destination)
+static struct fi_info *make_offer(const struct addresses *addresses)
 {
 	struct fi_info *info = fi_allocinfo();
 
@@ -266,16 +306,12 @@ static struct fi_info *make_offer(const struct xfi_name *destination)
 	*info->rx_attr = rx_offer;
 	*info->ep_attr = ep_offer;
 	*info->domain_attr = domain_offer;
+	offer_counter_range(info->domain_attr);
 	info->domain_attr->name = strdup(XFI_NAME);
 	info->fabric_attr->name = strdup(XFI_NAME);
-	if (destination) {
-		info->dest_addrlen = sizeof(*destination);
-		info->dest_addr = malloc(sizeof(*destination));
-		if (info->dest_addr)
-			memcpy(info->dest_addr, destination, sizeof(*destination));
-	}
 	if (!info->domain_attr->name || !info->fabric_attr->name ||
-	    (destination && !info->dest_addr)) {
+	    !offer_address(&addresses->source, &info->src_addr, &info->src_addrlen) ||
+	    !offer_address(&addresses->destination, &info->dest_addr, &info->dest_addrlen)) {
 		fi_freeinfo(info);
 		return NULL;
 	}
@@ -285,23 +321,21 @@ static struct fi_info *make_offer(const struct xfi_name *destination)
 int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		const struct fi_info *hints, struct fi_info **info)
 {
-	struct xfi_name destination = { 0 };
+	struct addresses addresses = { 0 };
 	struct xrma_ioc_query module;
 	int ret;
 
-	if ((hints && !xfi_info_supported(hints)) ||
-	    !find_destination(node, service, flags, hints, &destination))
+	if (hints && !xfi_info_supported(hints))
 		return -FI_ENODATA;
 	ret = xrma_query(&module, sizeof(module));
 	if (ret) {
 		XFI_INFO(FI_LOG_CORE, "%s\n", xrma_strerror(ret));
 		return -FI_ENODATA;
 	}
-	if (!require(!destination.node || destination.node == module.out_node_id,
-		     "the destination is on another node"))
+	if (!find_addresses(module.out_node_id, node, service, flags, hints, &addresses))
 		return -FI_ENODATA;
 
-	*info = make_offer(destination.node ? &destination : NULL);
+	*info = make_offer(&addresses);
 	if (!*info)
 		return -FI_ENOMEM;
 	if (hints)

@@ -176,9 +176,36 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return ret;
 }
 
-/* A region is enabled from the start, and follows changes to its memory by itself. */
+/* A raw key is the key's own bytes. */
+static int get_raw(const struct xfi_mr *mr, const struct fi_mr_raw_attr *raw)
+{
+	size_t room = *raw->key_size;
+
+	if (raw->flags)
+		return -FI_EBADFLAGS;
+	*raw->key_size = sizeof(mr->fid.key);
+	if (room < sizeof(mr->fid.key))
+		return -FI_ETOOSMALL;
+	memcpy(raw->raw_key, &mr->fid.key, sizeof(mr->fid.key));
+	*raw->base_addr = mr->region->grant.base;
+	return 0;
+}
+
+int xfi_mr_map_raw(const struct fi_mr_map_raw *raw)
+{
+	if (raw->flags)
+		return -FI_EBADFLAGS;
+	if (raw->key_size != sizeof(*raw->key))
+		return -FI_EINVAL;
+	memcpy(raw->key, raw->raw_key, sizeof(*raw->key));
+	return 0;
+}
+
 static int mr_control(struct fid *fid, int command, void *argument)
 {
+	if (command == FI_GET_RAW_MR)
+		return get_raw(container_of(fid, struct xfi_mr, fid.fid), argument);
+	/* A region is enabled from the start, and follows changes to its memory by itself. */
 	return command == FI_ENABLE || command == FI_REFRESH ? 0 : -FI_ENOSYS;
 }
 

@@ -55,21 +55,29 @@ static void *run_thread(void *argument)
 	return NULL;
 }
 
+/* The thread takes no signals: they are for the application's. */
+int xfi_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument)
+{
+	sigset_t all, previous;
+	int ret;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	ret = -pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	return ret;
+}
+
 /* For FI_PROGRESS_AUTO. This and xfi_thread_stop() are called without the lock. */
 int xfi_thread_start(struct xfi_domain *domain)
 {
-	sigset_t all, previous;
 	int ret;
 
 	domain->thread_waiter.inbox_only = true;
 	ret = xfi_waiter_open(domain, &domain->thread_waiter);
 	if (ret)
 		return ret;
-	/* Signals are for the application's threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	ret = -pthread_create(&domain->thread, NULL, run_thread, domain);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	ret = xfi_thread_create(&domain->thread, run_thread, domain);
 	if (ret)
 		xfi_waiter_close(domain, &domain->thread_waiter);
 	domain->has_thread = !ret;

@@ -3,12 +3,13 @@
  * The provider's objects. shared.h has the part of them that peers see.
  *
  * One lock covers a domain and all that is in it, and is skipped when the application promises
- * to serialize. Functions declared here expect it held, except those that libfabric calls. An
+ * to serialize its control calls as well as its transfers. Functions declared here expect it held, except those that libfabric calls. An
  * event queue has a lock of its own, which is taken last.
  */
 #ifndef XFI_PROVIDER_H
 #define XFI_PROVIDER_H
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@
 #include <xrma/md.h>
 
 #include "cache/attach_cache.h"
+#include "compat.h"
 #include "shared.h"
 
 #define XFI_NAME "xrma"
@@ -237,6 +239,7 @@ struct xfi_ep {
 	bool enabled;
 	struct xfi_name name;
 	struct xfi_inbox *inbox;
+	struct xfi_service *service; /* NULL unless it has one */
 
 	struct xfi_av *av;
 	struct xfi_eq *eq;
@@ -287,7 +290,17 @@ int xfi_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_a
 		void *context);
 const struct xfi_name *xfi_av_name(const struct xfi_av *av, fi_addr_t address);
 fi_addr_t xfi_av_find(const struct xfi_av *av, const struct xfi_name *name);
-bool xfi_name_parse(const char *text, struct xfi_name *name);
+
+/* name.c */
+int xfi_name_print(const struct xfi_name *name, char *buffer, size_t size);
+bool xfi_name_make(uint64_t this_node, const char *node, const char *service, uint64_t flags,
+		   struct xfi_name *name);
+
+/* service.c */
+int xfi_service_open(const struct xfi_name *name, const struct xfi_name *endpoint,
+		     struct xfi_service **service);
+void xfi_service_close(struct xfi_service *service);
+int xfi_service_find(struct xfi_name *name);
 
 /* eq.c */
 int xfi_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **fid,
@@ -312,6 +325,7 @@ int xfi_cntr_trywait(struct fid *fid);
 
 /* mr.c */
 extern struct fi_ops_mr xfi_mr_ops;
+int xfi_mr_map_raw(const struct fi_mr_map_raw *raw);
 struct xfi_cq *xfi_mr_cq(const struct xfi_domain *domain, uint64_t key);
 const struct xfi_region *xfi_region_find(const struct xfi_board *board, uint64_t key,
 					 struct xfi_grant *grant, uint64_t *serial);
@@ -391,6 +405,7 @@ int xfi_query_atomic(struct fid_domain *domain, enum fi_datatype datatype, enum 
 void xfi_handle_losses(struct xfi_domain *domain);
 void xfi_ep_progress(struct xfi_ep *ep);
 void xfi_progress(struct xfi_domain *domain);
+int xfi_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
 int xfi_thread_start(struct xfi_domain *domain);
 void xfi_thread_stop(struct xfi_domain *domain);
 

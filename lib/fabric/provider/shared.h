@@ -25,7 +25,7 @@
 #define XFI_INJECT_SIZE 4096
 #define XFI_RING_SIZE 32768
 #define XFI_CHANNELS 4096
-#define XFI_TICKETS 1024
+#define XFI_TICKETS 16384
 #define XFI_COUNTERS 4096
 #define XFI_REGIONS 65536
 #define XFI_REGION_SLOTS 131072
@@ -36,6 +36,9 @@ struct xfi_name {
 	uint64_t segment;
 	uint64_t inbox;
 };
+
+/* In place of an inbox: the name is a service's, and `segment` is a hash of its text. */
+#define XFI_SERVICE 1
 
 /* A range of its author's address space */
 struct xfi_span {

@@ -11,6 +11,7 @@
  * condition variable.
  */
 #include <inttypes.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -38,6 +39,11 @@ static socklen_t bell_address(uint64_t bell, struct sockaddr_un *address)
 			bell);
 }
 
+static int open_socket(void)
+{
+	return socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
 int xfi_bell_open(struct xfi_domain *domain)
 {
 	uint64_t *bell = &domain->board->bell;
@@ -46,25 +52,40 @@ int xfi_bell_open(struct xfi_domain *domain)
 
 	if (getrandom(bell, sizeof(*bell), GRND_INSECURE) < 0)
 		return -errno;
-	domain->bell_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	domain->bell_fd = open_socket();
 	if (domain->bell_fd < 0)
 		return -errno;
 	length = bell_address(*bell, &address);
 	return bind(domain->bell_fd, (struct sockaddr *)&address, length) ? -errno : 0;
 }
 
-void xfi_bell_ring(struct xfi_peer *peer, enum xfi_news news, uint64_t armed)
+/* Gives 0 or an errno value. */
+static int ring_from(int fd, uint64_t bell)
 {
 	struct sockaddr_un address;
-	socklen_t length = bell_address(peer->bell, &address);
-	ssize_t sent = sendto(peer->ep->domain->bell_fd, "", 1, MSG_NOSIGNAL,
-			      (struct sockaddr *)&address, length);
+	socklen_t length = bell_address(bell, &address);
 
+	return sendto(fd, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length) < 0 ? errno : 0;
+}
+
+void xfi_bell_ring(struct xfi_peer *peer, enum xfi_news news, uint64_t armed)
+{
+	int error = ring_from(peer->ep->domain->bell_fd, peer->bell);
+
+	/* Rings that other peers have not read yet count against our socket's buffer. */
+	if (error == EAGAIN) {
+		int fd = open_socket();
+
+		if (fd < 0)
+			return;
+		error = ring_from(fd, peer->bell);
+		close(fd);
+	}
 	/*
 	 * Disarm last, so that if we stop here the next sender rings too. The exchange fails if
-	 * the peer has armed again already.
+	 * the peer has armed again already. By now EAGAIN means that it has rings enough.
 	 */
-	if (sent == 1 || errno == ECONNREFUSED)
+	if (!error || error == EAGAIN || error == ECONNREFUSED)
 		atomic_compare_exchange_strong(&peer->board->armed[news], &armed, 0);
 }
 
