@@ -6,6 +6,8 @@
 #include "injection.h"
 
 #define MOST_STEPS 2000
+/* A slab that happens to need a new page shifts the count, so one pass can skip a step. */
+#define PASSES 2
 
 /* What a failed call must leave as it was. The caches may have grown. */
 struct objects {
@@ -79,42 +81,73 @@ static struct outcome attempt(const struct scenario *scenario, struct fixture *f
 	return outcome;
 }
 
-/* Returns how many steps it has. */
+/* What the attempts of one scenario came to */
+struct score {
+	unsigned int injections;
+	unsigned int no_memory;
+	unsigned int bad_address;
+	/* Those that succeeded with more than the fewest faults had a fault fail. */
+	unsigned int successes;
+	unsigned int with_fewest_faults;
+	uint64_t fewest_faults;
+};
+
+static void add_outcome(struct score *score, struct outcome outcome)
+{
+	score->injections += outcome.injected;
+	score->no_memory += outcome.error == -ENOMEM;
+	score->bad_address += outcome.error == -EFAULT;
+	if (outcome.error)
+		return;
+	if (!score->successes++ || outcome.faults < score->fewest_faults) {
+		score->fewest_faults = outcome.faults;
+		score->with_fewest_faults = 0;
+	}
+	score->with_fewest_faults += outcome.faults == score->fewest_faults;
+}
+
+/* Returns how many failures it injected. */
 static unsigned int sweep(const struct scenario *scenario, struct fixture *fixture, int injector)
 {
-	/* This also brings in the test's own code and stack. */
-	struct outcome plain = attempt(scenario, fixture, injector, 0), outcome;
-	unsigned int steps = 0, no_memory = 0, bad_address = 0, repeated = 0;
+	struct score score = { 0 };
+	struct outcome outcome;
+	unsigned int repeated;
 
 	printf("  %-32s", scenario->name);
 	fflush(stdout);
-	while ((outcome = attempt(scenario, fixture, injector, steps + 1)).injected) {
-		no_memory += outcome.error == -ENOMEM;
-		bad_address += outcome.error == -EFAULT;
-		repeated += !outcome.error && outcome.faults > plain.faults;
-		ck_assert_uint_lt(++steps, MOST_STEPS);
-	}
-	printf(" %3u steps: %2u ENOMEM, %2u EFAULT, %2u faults repeated\n", steps, no_memory,
-	       bad_address, repeated);
+	/* This brings in the test's own code and stack. */
+	attempt(scenario, fixture, injector, 0);
+	for (int pass = 0; pass < PASSES; pass++) {
+		unsigned int nth = 0;
 
-	/* The futex code turns ENOMEM into EFAULT on some kernels. */
-	if (scenario->allocates && !no_memory && !repeated && (scenario->request || !bad_address))
+		do {
+			if (++nth > MOST_STEPS)
+				ck_abort_msg("%s never ends", scenario->name);
+			outcome = attempt(scenario, fixture, injector, nth);
+			add_outcome(&score, outcome);
+		} while (outcome.injected);
+	}
+	repeated = score.successes - score.with_fewest_faults;
+	printf(" %3u injected: %2u ENOMEM, %2u EFAULT, %2u faults repeated\n", score.injections,
+	       score.no_memory, score.bad_address, repeated);
+
+	if (scenario->allocates && !score.no_memory && !repeated)
 		ck_abort_msg("no allocation of %s was made to fail", scenario->name);
-	return steps;
+	return score.injections;
 }
 
 TEST(each_step_fails_cleanly, .timeout = 1800)
 {
 	struct fixture fixture = { .owner = peer_start() };
 	uint64_t pinned = pinned_pages();
-	unsigned int steps = 0;
+	unsigned int failures = 0;
 	int injector;
 
 	ck_assert_msg(injector_prepare(), "this kernel has no fault injection");
 	ASSERT_SYS(injector = injector_open());
 	for (size_t i = 0; i < scenario_count; i++)
-		steps += sweep(&scenarios[i], &fixture, injector);
-	printf("injection: %u failures in %zu scenarios\n", steps, scenario_count);
+		failures += sweep(&scenarios[i], &fixture, injector);
+	printf("injection: %u failures in %zu scenarios\n", failures, scenario_count);
 	await_pinned_pages(pinned);
 }
 

@@ -55,7 +55,4 @@ void accessor_step(unsigned int accessor)
 	if (one_in(20))
 		pin_or_unpin();
 	access_some_view(accessor);
-	/* Leave the owners their share of the CPUs. */
-	if (one_in(16))
-		sleep_ms(1);
 }

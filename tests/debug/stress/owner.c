@@ -293,8 +293,10 @@ const char *move_name(size_t index)
 
 void owner_step(void)
 {
-	size_t move = PICK_WEIGHTED(moves);
-	double start = seconds_now();
+	/* Each move comes once at the start, so that a short run has the rare ones too. */
+	uint64_t turn = me()->beats[ACCESSORS];
+	size_t move = turn < ARRAY_SIZE(moves) ? (turn + 3 * my_rank) % ARRAY_SIZE(moves) :
+						 PICK_WEIGHTED(moves);
 	struct stretch stretch;
 	enum zone zone;
 
@@ -317,7 +319,4 @@ void owner_step(void)
 			write_at_home(spot);
 		read_attached(spot);
 	}
-	/* Peers wait for an owner's locks, and would hardly run if it never paused. */
-	if (one_in(2))
-		sleep_ms(2000 * (seconds_now() - start));
 }

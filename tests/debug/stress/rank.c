@@ -2,6 +2,10 @@
 /* The life of one process. */
 #include "stress.h"
 
+/* Whichever kind of thread gets ahead slows down. Otherwise the machine decides which starves. */
+#define LEAST_STEPS_PER_MOVE 4
+#define MOST_STEPS_PER_MOVE 12
+
 unsigned int my_rank;
 const char *my_cgroup;
 
@@ -17,7 +21,8 @@ static void *run_accessor(void *argument)
 	start_dice(accessor);
 	while (!ledger->stop) {
 		accessor_step(accessor);
-		me()->beats[accessor]++;
+		if (++me()->beats[accessor] > MOST_STEPS_PER_MOVE * me()->beats[ACCESSORS])
+			sleep_ms(25);
 	}
 	return NULL;
 }
@@ -78,7 +83,8 @@ void run_rank(unsigned int rank)
 		if (me()->must_exhaust_memory)
 			exhaust_memory();
 		owner_step();
-		me()->beats[ACCESSORS]++;
+		if (++me()->beats[ACCESSORS] * LEAST_STEPS_PER_MOVE > me()->beats[0])
+			sleep_ms(25);
 	}
 	for (int i = 0; i < ACCESSORS; i++)
 		join_thread(accessors[i]);
