@@ -59,6 +59,7 @@ TEST(one_rdm_offer_for_this_node)
 	ck_assert_int_eq(info->ep_attr->type, FI_EP_RDM);
 	ck_assert_uint_eq(info->caps & kinds, kinds);
 	ck_assert_uint_eq(info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM), FI_LOCAL_COMM);
+	ck_assert(info->src_addr && info->src_addrlen && !info->dest_addr);
 	ck_assert_uint_eq(info->mode, 0);
 	ck_assert_int_eq(info->domain_attr->mr_mode, 0);
 }

@@ -247,7 +247,7 @@ static void adopt_hints(struct fi_info *info, const struct fi_info *hints)
 	ADOPT(fabric_attr, fabric);
 }
 
-/* An address that is not given has node 0. */
+/* A source that is not given is any endpoint of this node. Such a destination has node 0. */
 struct addresses {
 	struct xfi_name source, destination;
 };
@@ -257,6 +257,7 @@ static bool find_addresses(uint64_t this_node, const char *node, const char *ser
 {
 	struct xfi_name *named = flags & FI_SOURCE ? &found->source : &found->destination;
 
+	*found = (struct addresses){ .source.node = this_node };
 	if (hints && hints->src_addr)
 		memcpy(&found->source, hints->src_addr, sizeof(found->source));
 	if (hints && hints->dest_addr)
@@ -265,7 +266,7 @@ static bool find_addresses(uint64_t this_node, const char *node, const char *ser
 		return false;
 	return source_supported(&(struct fi_info){ .src_addr = &found->source,
 						   .src_addrlen = sizeof(found->source) }) &&
-	       require((!found->source.node || found->source.node == this_node) &&
+	       require(found->source.node == this_node &&
 			       (!found->destination.node || found->destination.node == this_node),
 		       "an address is on another node");
 }
@@ -321,7 +322,7 @@ static struct fi_info *make_offer(const struct addresses *addresses)
 int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		const struct fi_info *hints, struct fi_info **info)
 {
-	struct addresses addresses = { 0 };
+	struct addresses addresses;
 	struct xrma_ioc_query module;
 	int ret;
 
