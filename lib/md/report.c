@@ -19,6 +19,10 @@ void log_line(const struct xrma_settings *settings, enum xrma_log_level level, c
 	va_start(arguments, format);
 	(void)vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	/* A control character in a setting's value could overwrite its name on a terminal. */
+	for (char *letter = text; *letter; letter++)
+		if ((unsigned char)*letter < ' ' || *letter == '\x7f')
+			*letter = '?';
 	/* In one piece, since the ranks of a job share their stderr. */
 	(void)fprintf(stderr, "xrma[%d]: %s\n", getpid(), text);
 }

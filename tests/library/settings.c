@@ -139,6 +139,14 @@ TEST(a_bad_or_ambiguous_value_is_refused_by_name)
 	assert_refused("XRMA_LOG_LEVEL", "3");
 }
 
+TEST(a_message_stays_on_one_line)
+{
+	take_stderr();
+	setenv("XRMA_CACHE_BYTES", "1G\rXRMA_PIN_POLICY=no\n\033[2J", 1);
+	ASSERT_ERROR(read_settings(), EINVAL);
+	ASSERT_CONTAINS(take_stderr(), "XRMA_CACHE_BYTES is '1G?XRMA_PIN_POLICY=no??[2J'");
+}
+
 TEST(a_misspelt_variable_is_named_with_the_nearest_setting)
 {
 	static const char *const slips[][2] = {
