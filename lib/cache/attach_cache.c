@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * One mutex guards a cache, its peers and its windows. Only window_put() and
- * window_check() go without it. A reference is taken only under the mutex and
+ * One lock guards a cache, its peers and its windows. Only window_put() and
+ * window_check() go without it. A reference is taken only under the lock and
  * only to a cached window, so there a count of 1 means idle, and stays so.
  *
  * Releasing a permit would unmap its windows under their holders. So a peer
@@ -156,8 +156,10 @@ static void uncache(struct attach_cache *cache, struct window *window)
 
 static void uncache_all(struct attach_cache *cache)
 {
-	while (!TAILQ_EMPTY(&cache->lru))
-		uncache(cache, TAILQ_FIRST(&cache->lru));
+	for (struct window *window = TAILQ_FIRST(&cache->lru), *next; window; window = next) {
+		next = TAILQ_NEXT(window, lru_link);
+		uncache(cache, window);
+	}
 }
 
 /* Cache a new window, if the limits allow it at all, at the cost of the oldest. */
