@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The bridge on libfabric's own providers: two processes, and the same bytes by both routes */
+/* The bridge on real providers: two processes, and the same bytes by both routes */
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 
@@ -13,15 +13,17 @@
 
 static const struct provider {
 	const char *name;
+	const char *node;
 	int mr_mode; /* what the application can cope with */
 	bool virtual_address; /* what the provider then chooses */
 } providers[] = {
-	{ "tcp,ofi_rxm", ANY_MODE, false },
-	{ "tcp,ofi_rxm", FI_MR_BASIC, true },
-	{ "sockets", 0, false },
-	{ "sockets", FI_MR_BASIC, true },
-	{ "shm", 0, false },
-	{ "shm", ANY_MODE, true },
+	{ "tcp,ofi_rxm", "127.0.0.1", ANY_MODE, false },
+	{ "tcp,ofi_rxm", "127.0.0.1", FI_MR_BASIC, true },
+	{ "sockets", "127.0.0.1", 0, false },
+	{ "sockets", "127.0.0.1", FI_MR_BASIC, true },
+	{ "shm", NULL, 0, false },
+	{ "shm", NULL, ANY_MODE, true },
+	{ "xrma", NULL, FI_MR_BASIC, true },
 };
 
 static struct fi_info *info;
@@ -44,7 +46,7 @@ static void open_endpoint(const struct provider *provider)
 {
 	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_CONTEXT };
 	struct fi_av_attr av_attr = { .type = FI_AV_TABLE };
-	const char *node = strcmp(provider->name, "shm") ? "127.0.0.1" : NULL;
+	const char *node = provider->node;
 	struct fi_info *hints;
 
 	setenv("FI_PROVIDER", provider->name, 1);
@@ -91,12 +93,13 @@ static void leave(void)
 {
 	ASSERT_OK(fi_close(&endpoint->fid));
 	ASSERT_OK(xrma_fabric_deregister(mr));
-	close_bridge();
+	ASSERT_OK(xrma_fabric_close(bridge));
 	ASSERT_OK(fi_close(&av->fid));
 	ASSERT_OK(fi_close(&cq->fid));
 	ASSERT_OK(fi_close(&domain->fid));
 	ASSERT_OK(fi_close(&network->fid));
 	fi_freeinfo(info);
+	close_domain();
 }
 
 static bool has_completed(void)
