@@ -72,7 +72,8 @@ struct xrma_md_attr {
 	uint64_t max_segments; /* one for each isolated registration, one for all others */
 	uint64_t max_permits; /* one for each segment in use or in the cache */
 	uint64_t max_pins;
-	uint64_t max_pinned_bytes; /* the lower of the module's limit and RLIMIT_MEMLOCK */
+	/* The lower of the module's limit and RLIMIT_MEMLOCK, which CAP_IPC_LOCK may exceed */
+	uint64_t max_pinned_bytes;
 };
 
 struct xrma_md_stats {
