@@ -2,8 +2,9 @@
 $(call test_program,bench/demo,bench/demo.c,-lxrma)
 $(call test_program,bench/report,$(wildcard bench/report/*.c),-lm)
 
-# bench_program NAME, SOURCES, LIBS, FLAGS. Lazy binding would be charged to a first call.
-bench_program = $(call test_program,bench/$(1),$(addprefix bench/,harness.c $(2)),\
+# bench_program NAME, SOURCES, LIBS, FLAGS, SOURCES FROM ELSEWHERE
+# Lazy binding would be charged to a first call.
+bench_program = $(call test_program,bench/$(1),$(addprefix bench/,harness.c $(2)) $(5),\
 	-lxrma -Wl$(comma)-z$(comma)now $(3),$(4))
 
 $(foreach name,touch small copy cache,$(call bench_program,$(name),$(name).c sharing.c,-ldl))
@@ -13,5 +14,6 @@ $(call bench_program,fabric,fabric.c,-lfabric)
 # MVAPICH is the prefix of the environment in tests/clients/conda.txt, which also has UCX.
 ifdef MVAPICH
 $(call bench_program,keys-ucx,keys.c keys-ucx.c,$$(mvapich_libs) -luct -lucs,$$(mvapich_flags))
-$(call bench_program,mpi,mpi.c,$$(mvapich_libs) -lmpi,$$(mvapich_flags))
+$(call bench_program,mpi,mpi.c,$$(mvapich_libs) -lmpi -ldl,$$(mvapich_flags),\
+	tests/clients/orderly_end.c)
 endif
