@@ -5,6 +5,7 @@
 
 #define GUARDED_LENGTH (4 * PAGE)
 #define GUARDED_PATTERN 7
+#define CALLS_PER_REPORT 100000
 
 struct board *board;
 
@@ -90,7 +91,12 @@ TEST(random_calls_do_no_harm, .timeout = 7 * 24 * 3600)
 	dice_start(0);
 
 	for (uint64_t round = 0; calls_made() < wanted; round++) {
+		uint64_t before = calls_made();
+
 		run_round(round);
+		if (calls_made() / CALLS_PER_REPORT != before / CALLS_PER_REPORT)
+			printf("  %" PRIu64 " calls in %.0f s\n", calls_made(),
+			       seconds_now() - start);
 		if (!pattern_matches(guarded, GUARDED_LENGTH, GUARDED_PATTERN))
 			violation("breach", "a worker wrote to a read-only segment");
 	}

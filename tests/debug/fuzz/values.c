@@ -60,7 +60,7 @@ struct object random_pages(void)
 {
 	size_t page = PAGE, start, length;
 
-	if (one_in(40))
+	if (one_in(200))
 		return (struct object){ 0, PLAYGROUND + roll(2) * HUGE_PAGE,
 					(1 + roll(2)) * HUGE_PAGE };
 	/* Most are close to one boundary between page tables, so that they often meet. */

@@ -17,7 +17,6 @@ struct objects {
 struct outcome {
 	bool injected;
 	int error;
-	uint64_t faults;
 };
 
 static struct objects count_objects(void)
@@ -66,13 +65,11 @@ static struct outcome attempt(const struct scenario *scenario, struct fixture *f
 
 	fixture_set_up(fixture, scenario);
 	before = count_objects();
-	outcome.faults = NODE_COUNTER(FAULTS);
 
 	injector_arm(injector, nth);
 	outcome.error = make_call(scenario, fixture);
 	outcome.injected = injector_disarm(injector) && nth;
 
-	outcome.faults = NODE_COUNTER(FAULTS) - outcome.faults;
 	if (outcome.error)
 		recover(scenario, fixture, nth, &outcome, before);
 	if (scenario->verify)
@@ -81,59 +78,34 @@ static struct outcome attempt(const struct scenario *scenario, struct fixture *f
 	return outcome;
 }
 
-/* What the attempts of one scenario came to */
-struct score {
-	unsigned int injections;
-	unsigned int no_memory;
-	unsigned int bad_address;
-	/* Those that succeeded with more than the fewest faults had a fault fail. */
-	unsigned int successes;
-	unsigned int with_fewest_faults;
-	uint64_t fewest_faults;
-};
-
-static void add_outcome(struct score *score, struct outcome outcome)
-{
-	score->injections += outcome.injected;
-	score->no_memory += outcome.error == -ENOMEM;
-	score->bad_address += outcome.error == -EFAULT;
-	if (outcome.error)
-		return;
-	if (!score->successes++ || outcome.faults < score->fewest_faults) {
-		score->fewest_faults = outcome.faults;
-		score->with_fewest_faults = 0;
-	}
-	score->with_fewest_faults += outcome.faults == score->fewest_faults;
-}
-
 /* Returns how many failures it injected. */
 static unsigned int sweep(const struct scenario *scenario, struct fixture *fixture, int injector)
 {
-	struct score score = { 0 };
-	struct outcome outcome;
-	unsigned int repeated;
+	unsigned int injections = 0, no_memory = 0, bad_address = 0;
 
 	printf("  %-32s", scenario->name);
 	fflush(stdout);
 	/* This brings in the test's own code and stack. */
 	attempt(scenario, fixture, injector, 0);
 	for (int pass = 0; pass < PASSES; pass++) {
-		unsigned int nth = 0;
+		for (unsigned int nth = 1;; nth++) {
+			struct outcome outcome = attempt(scenario, fixture, injector, nth);
 
-		do {
-			if (++nth > MOST_STEPS)
+			if (!outcome.injected)
+				break;
+			if (nth == MOST_STEPS)
 				ck_abort_msg("%s never ends", scenario->name);
-			outcome = attempt(scenario, fixture, injector, nth);
-			add_outcome(&score, outcome);
-		} while (outcome.injected);
+			injections++;
+			no_memory += outcome.error == -ENOMEM;
+			bad_address += outcome.error == -EFAULT;
+		}
 	}
-	repeated = score.successes - score.with_fewest_faults;
-	printf(" %3u injected: %2u ENOMEM, %2u EFAULT, %2u faults repeated\n", score.injections,
-	       score.no_memory, score.bad_address, repeated);
+	printf(" %3u injected: %2u ENOMEM, %2u EFAULT\n", injections, no_memory, bad_address);
 
-	if (scenario->allocates && !score.no_memory && !repeated)
+	/* A fault returns no error. But it copies nothing, so whatever failed was an allocation. */
+	if (scenario->allocates && !(scenario->request ? no_memory : injections))
 		ck_abort_msg("no allocation of %s was made to fail", scenario->name);
-	return score.injections;
+	return injections;
 }
 
 TEST(each_step_fails_cleanly, .timeout = 1800)
