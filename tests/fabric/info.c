@@ -2,6 +2,7 @@
 /* fi_getinfo: what is offered, what is refused, and what the log says of it */
 #include <stdio.h>
 
+#include <rdma/fi_collective.h>
 #include <rdma/fi_ext.h>
 
 #include "helpers/helpers.h"
@@ -147,6 +148,16 @@ TEST(what_it_cannot_do_is_refused_with_the_reason)
 	REFUSED(tx_attr->msg_order, FI_ORDER_WAS);
 	REFUSED(tx_attr->op_flags, FI_COMMIT_COMPLETE);
 	REFUSED(rx_attr->iov_limit, most->rx_attr->iov_limit + 1);
+}
+
+TEST(a_hint_of_collectives_is_ignored_on_request)
+{
+	struct fi_collective_attr attr = { 0 };
+
+	setenv("FI_XRMA_IGNORE_COLLECTIVE", "1", 1);
+	node_open(&self, (struct options){ .caps = FI_RMA | FI_COLLECTIVE });
+	ck_assert_uint_eq(self.info->caps & (FI_RMA | FI_COLLECTIVE), FI_RMA);
+	ASSERT_ERROR(fi_query_collective(self.domain, FI_BARRIER, &attr, 0), FI_ENOSYS);
 }
 
 TEST(an_offer_is_good_as_hints)

@@ -93,6 +93,21 @@ TEST(a_region_can_be_the_whole_address_space)
 	ck_assert_mem_eq(on_stack, "12345678", 8);
 }
 
+TEST(read_only_memory_can_be_read)
+{
+	static const char constant[8] = "1234567";
+	uint64_t key;
+	char copy[8];
+
+	pair_open((struct options){ 0 });
+	key = fi_mr_key(node_register(&receiver, (void *)constant, 8, REMOTE_ACCESS));
+	ASSERT_OK(fi_write(sender.ep, "x", 1, NULL, 0, 0, key, CONTEXT(1)));
+	expect_failure(&sender, CONTEXT(1), FI_EFAULT);
+	ASSERT_OK(fi_read(sender.ep, copy, 8, NULL, 0, 0, key, CONTEXT(2)));
+	expect_success(&sender, CONTEXT(2));
+	ck_assert_str_eq(copy, "1234567");
+}
+
 TEST(bad_registrations)
 {
 	struct iovec iov[64] = { { &self, 1 } };
@@ -125,7 +140,7 @@ static void all_accesses_fail(uint64_t address, size_t length, uint64_t key, int
 	ck_assert(all_bytes_are(words, sizeof(words), 0));
 }
 
-/* The second round finds the region mapped already. */
+/* In the second round the region is mapped already. */
 TEST(a_wrong_key_or_range_changes_nothing, .runs = 2)
 {
 	struct remote *remote = remote_open((struct options){ .mr_mode = modes[_i] });

@@ -262,3 +262,25 @@ TEST(a_fence_waits_for_an_earlier_send)
 	ASSERT_OK(fi_writemsg(self.ep, &msg, FI_FENCE));
 	expect_success(&self, &msg);
 }
+
+TEST(a_forked_child_opens_its_own_endpoint_and_writes_to_its_parent)
+{
+	uint64_t *word = map_pattern(PAGE, 1);
+	struct name parent;
+	uint64_t key;
+	pid_t child;
+
+	node_open(&self, (struct options){ 0 });
+	parent = self.name;
+	key = fi_mr_key(node_register(&self, word, PAGE, REMOTE_ACCESS));
+	ASSERT_SYS(child = fork());
+	if (!child) {
+		node_open(&self, (struct options){ 0 });
+		ASSERT_OK(fi_inject_write(self.ep, &(uint64_t){ 42 }, 8, node_meet(&self, &parent),
+					  0, key));
+		/* The page was shared by copy-on-write, and only the parent's may change. */
+		_exit(!pattern_matches(word, PAGE, 1));
+	}
+	reap_success(child);
+	ck_assert_uint_eq(*word, 42);
+}

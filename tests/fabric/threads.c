@@ -114,3 +114,17 @@ TEST(threads_that_sleep_in_one_domain_wake_each_other)
 	run_threads(take_turns);
 	ck_assert_uint_eq(fi_cntr_read(turns[0]), 11);
 }
+
+TEST(a_domain_that_takes_no_locks_can_still_wait)
+{
+	/* FI_PROGRESS_CONTROL_UNIFIED, of later releases */
+	struct options options = { .threading = FI_THREAD_DOMAIN,
+				   .control_progress = FI_PROGRESS_MANUAL + 1 };
+	struct remote *remote = remote_open(options);
+
+	PEER_BEGIN(remote->process, receive_pattern, LARGE, 1);
+	sleep_ms(100);
+	send_pattern(LARGE, 1);
+	expect_success(&self, CONTEXT(1));
+	peer_result(remote->process);
+}

@@ -25,5 +25,8 @@ __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void)
 	xfi_provider.version = FI_VERSION(major, minor);
 	/* libfabric hides a provider from applications that ask for a newer API than this. */
 	xfi_provider.fi_version = fi_version();
+	fi_param_define(&xfi_provider, XFI_IGNORE_COLLECTIVE, FI_PARAM_BOOL,
+			"Answer hints that have FI_COLLECTIVE, with an offer that lacks it. "
+			"For runtimes that fall back when fi_query_collective fails (default: no)");
 	return &xfi_provider;
 }

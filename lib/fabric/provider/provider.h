@@ -24,6 +24,7 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <rdma/providers/fi_log.h>
+#include <rdma/providers/fi_prov.h>
 
 #include <xrma.h>
 #include <xrma/md.h>
@@ -33,6 +34,7 @@
 #include "shared.h"
 
 #define XFI_NAME "xrma"
+#define XFI_IGNORE_COLLECTIVE "ignore_collective" /* a setting, after FI_XRMA_ */
 #define XFI_QUEUE_SIZE 1024
 #define XFI_POSTED_RECEIVES 65536
 #define XFI_VIEWS 32

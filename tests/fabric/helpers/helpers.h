@@ -27,7 +27,7 @@ struct options {
 	uint64_t caps;
 	int mr_mode;
 	enum fi_threading threading;
-	enum fi_progress progress;
+	enum fi_progress progress, control_progress;
 	uint64_t bind_flags; /* for the queue */
 	struct fi_cq_attr cq;
 	size_t receives; /* that can be posted */

@@ -31,6 +31,7 @@ void node_open(struct node *node, struct options options)
 	hints->domain_attr->mr_mode = options.mr_mode;
 	hints->domain_attr->threading = options.threading;
 	hints->domain_attr->data_progress = options.progress;
+	hints->domain_attr->control_progress = options.control_progress;
 	hints->rx_attr->size = options.receives;
 	ASSERT_OK(fi_getinfo(API, NULL, options.service, options.service ? FI_SOURCE : 0, hints,
 			     &node->info));
