@@ -72,6 +72,28 @@ TEST(ucx_unpacks_our_keys, .runs = SCOPES)
 	ck_assert_uint_eq(own_counter(XRMA_COUNTER_ATTACHES), ARRAY_SIZE(shapes));
 }
 
+static bool ucx_takes(struct owner *owner, size_t length, unsigned int flags)
+{
+	uct_rkey_bundle_t key;
+
+	PEER_CALL(owner->peer, offer_by_xrma, owner, 1, length, flags);
+	if (uct_rkey_unpack(component, &owner->key, &key) != UCS_OK)
+		return false;
+	ASSERT_UCS(uct_rkey_release(component, &key));
+	return true;
+}
+
+/* UCX prints an error for each refusal. */
+TEST(ucx_refuses_a_read_only_key_and_an_empty_isolated_one)
+{
+	struct owner *owner = owner_start(PAGE, XRMA_MEM_ISOLATED);
+
+	open_ucx();
+	ck_assert(!ucx_takes(owner, 1, XRMA_MEM_ISOLATED | XRMA_MEM_READ_ONLY));
+	ck_assert(!ucx_takes(owner, 0, XRMA_MEM_ISOLATED));
+	ck_assert(ucx_takes(owner, 0, 0));
+}
+
 static void offer_by_ucx(struct owner *owner, size_t offset, size_t length)
 {
 	uct_mem_h memory;
