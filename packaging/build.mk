@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Installing and packaging. docs/administrators.md describes the variables.
+# Installing and packaging. docs/admin.md describes the variables.
 
 .PHONY: install uninstall dist deb rpm
 
