@@ -10,6 +10,12 @@ ifeq ($(XRMA_KUNIT),1)
 xrma-y += $(addprefix tests/kunit/, access.o cache.o index.o range.o regions.o)
 endif
 
+# For a build under emulation, where reading the kernel's headers once for each file takes minutes
+ifeq ($(XRMA_ONE_UNIT),1)
+CFLAGS_kmod/main.o := $(patsubst %.o,-include $(src)/%.c,$(filter-out kmod/main.o,$(xrma-y)))
+xrma-y := kmod/main.o
+endif
+
 ccflags-y := -I$(src)/include -I$(src)/kmod -I$(obj)/kmod
 ccflags-y += -DXRMA_VERSION='"$(shell cat $(src)/VERSION)"'
 

@@ -7,6 +7,8 @@
 VERSION=$(cat VERSION)
 OLD_VERSION=0.0.1
 work=$BUILD/tests/install/work
+# Has DKMS compile the module as one file, and without the debugging information that it strips.
+quickly=(env XRMA_ONE_UNIT=1 KCFLAGS=-g0)
 
 # shown TEXT: explains a failure, and is false.
 shown() {
