@@ -36,7 +36,7 @@ fails_with() {
 prints_nothing() {
 	local output
 
-	output=$("$@" 2>&1) && [ -z "$output" ] || shown "$*:"$'\n'"$output"
+	{ output=$("$@" 2>&1) && [ -z "$output" ]; } || shown "$*:"$'\n'"$output"
 }
 
 # exist DIRECTORY PATH...: links must lead somewhere.

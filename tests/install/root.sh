@@ -44,7 +44,7 @@ in_root() {
 # boot_root ROOT KERNEL ARGUMENT...: boots a copy of it. The arguments are for tests/guest/run.
 # Without random addresses, QEMU translates each program once and not at every exec.
 boot_root() {
-	local image=$work/root.img status=0
+	local image=$BUILD/tests/install/root.img status=0
 
 	quietly mkfs.ext4 -F -O ^has_journal -d "$1" "$image" 3G || return
 	tests/guest/run --kernel "$2" --root-disk "$image" --no-module --no-disks --timeout 1800 \
