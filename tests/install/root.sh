@@ -10,7 +10,7 @@ bootstrap() {
 	apt_sources bookworm bookworm-updates bookworm-security >sources.list
 	apt-config dump Acquire::http Acquire::https Acquire::Retries >apt.conf
 	quietly mmdebstrap --variant=apt --dpkgopt=force-unsafe-io --aptopt="$PWD/apt.conf" \
-		--include="dkms gcc libfabric-dev linux-headers-$1 openssl pkgconf systemd udev" \
+		--include="dkms gcc libc6-dev libfabric-dev linux-headers-$1 openssl pkgconf systemd udev" \
 		bookworm root sources.list
 	register_kernel root "$1"
 }
