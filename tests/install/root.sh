@@ -10,8 +10,8 @@ bootstrap() {
 	apt_sources bookworm bookworm-updates bookworm-security >sources.list
 	apt-config dump Acquire::http Acquire::https Acquire::Retries >apt.conf
 	quietly mmdebstrap --variant=apt --dpkgopt=force-unsafe-io --aptopt="$PWD/apt.conf" \
-		--include="dkms gcc libc6-dev libfabric-dev linux-headers-$1 openssl pkgconf systemd udev" \
-		bookworm root sources.list
+		--include="dkms gcc libc6-dev libfabric-dev linux-headers-$1 openssl pahole pkgconf" \
+		--include="systemd udev" bookworm root sources.list
 	register_kernel root "$1"
 }
 
