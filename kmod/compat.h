@@ -152,6 +152,15 @@ static inline bool xrma_pmd_can_map(unsigned long pfn)
 	return READ_ONCE(page_folio(pfn_to_page(pfn))->mapping);
 }
 
+/* set_active_memcg() for a task. Linux 5.10 does not export all that the real one needs. */
+static inline struct mem_cgroup *xrma_set_active_memcg(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	swap(current->active_memcg, memcg);
+#endif
+	return memcg;
+}
+
 typedef unsigned long xrma_shrink_fn(struct shrinker *shrinker, struct shrink_control *control);
 
 #ifdef HAVE_SHRINKER_ALLOC

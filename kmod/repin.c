@@ -3,6 +3,7 @@
  * Putting the owner's current pages into a stale region: in the owner's own
  * ioctl, which faults them in, or in a worker, which takes what is resident.
  */
+#include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
@@ -201,6 +202,9 @@ void xrma_pins_repair(struct work_struct *work)
 
 	if (mutex_trylock(&pins->lock)) {
 		unsigned int turns = READ_ONCE(pins->regions.stale_count);
+		/* A worker's allocations would be charged to nobody. */
+		struct mem_cgroup *owners = get_mem_cgroup_from_mm(space->mm);
+		struct mem_cgroup *previous = xrma_set_active_memcg(owners);
 
 		/* Repairs that fail go to the back of the list. */
 		while (turns-- && (region = xrma_regions_first_stale(&pins->regions))) {
@@ -209,6 +213,8 @@ void xrma_pins_repair(struct work_struct *work)
 			else
 				xrma_pins_drop_region(space, region);
 		}
+		xrma_set_active_memcg(previous);
+		mem_cgroup_put(owners);
 		xrma_pins_unlock(space);
 	}
 

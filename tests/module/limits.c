@@ -169,6 +169,25 @@ TEST(the_translation_cache_is_charged_to_a_cgroup)
 	assert_charged(cgroup, before, OWN_COUNTER(CACHE_BYTES));
 }
 
+TEST(what_a_background_repair_caches_is_charged_to_the_owners_cgroup)
+{
+	enum {
+		COUNT = 1024
+	};
+	const char *cgroup = enter_cgroup("repair");
+	char *memory = map_sparse(COUNT);
+	uint64_t before;
+
+	for (size_t i = 0; i < COUNT; i++)
+		pin(memory + i * HUGE_PAGE, PAGE);
+	ASSERT_SYS(mprotect(memory, COUNT * HUGE_PAGE, PROT_NONE));
+	await_own_counter(XRMA_COUNTER_CACHE_BYTES, 0);
+	before = read_number("%s/memory.current", cgroup);
+	ASSERT_SYS(mprotect(memory, COUNT * HUGE_PAGE, PROT_READ));
+	AWAIT(OWN_COUNTER(CACHE_BYTES) >= COUNT * PAGE);
+	assert_charged(cgroup, before, COUNT * PAGE);
+}
+
 static void hoard(uint64_t segment)
 {
 	const char *cgroup = enter_cgroup("hoard");
