@@ -55,6 +55,9 @@ static int attachment_vma_moved(struct vm_area_struct *vma)
 {
 	struct xrma_attachment *attachment = vma->vm_private_data;
 
+	/* Linux 5.10 moves a part without asking whether the VMA may be split. */
+	if (vma->vm_end - vma->vm_start != xrma_range_length(attachment->source))
+		return -EINVAL;
 	attachment->address = vma->vm_start;
 	return 0;
 }
