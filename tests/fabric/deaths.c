@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Peers that die, close their endpoint or take their memory away. A SIGBUS would fail the test. */
 #include <dirent.h>
-#include <sys/wait.h>
 
 #include "helpers/helpers.h"
 
@@ -15,7 +14,7 @@ static void end(struct remote *remote, bool by_closing)
 	if (by_closing)
 		PEER_CALL(remote->process, close_endpoint);
 	else
-		peer_kill(remote->process);
+		remote_kill(remote);
 }
 
 static void everything_fails(const struct remote *remote)
@@ -76,7 +75,7 @@ TEST(a_full_ring_does_not_stay_full_for_a_dead_receiver)
 
 	while (!fi_inject(self.ep, "x", 1, 0))
 		;
-	peer_kill(remote->process);
+	remote_kill(remote);
 	send_pattern(SMALL, 1);
 	expect_failure(&self, CONTEXT(1), FI_ECONNRESET);
 }
@@ -90,7 +89,7 @@ TEST(a_small_message_outlives_its_sender_and_a_large_one_fails, .runs = 2)
 	PEER_CALL(remote->process, send_pattern, SMALL, 2);
 	if (_i)
 		expect_nothing(&self);
-	peer_kill(remote->process);
+	remote_kill(remote);
 	ASSERT_OK(fi_trecv(self.ep, buffer, LARGE, NULL, 0, 2, 0, CONTEXT(2)));
 	expect_success(&self, CONTEXT(2));
 	ck_assert(pattern_matches(buffer, SMALL, 2));
@@ -104,31 +103,30 @@ TEST(a_send_that_was_received_succeeds_though_its_receiver_died)
 
 	send_pattern(LARGE, 1);
 	PEER_CALL(remote->process, receive_pattern, LARGE, 1);
-	peer_kill(remote->process);
+	remote_kill(remote);
 	expect_success(&self, CONTEXT(1));
 }
 
 /* The copy faults on a page in the middle of our buffer, and the handler kills the peer. */
 static struct {
-	pid_t victim;
+	struct remote *victim;
 	char *page;
 	volatile bool sprung;
 } trap;
 
 static void spring(int number)
 {
-	kill(trap.victim, SIGKILL);
-	waitpid(trap.victim, NULL, 0);
+	remote_kill(trap.victim);
 	mprotect(trap.page, PAGE, PROT_READ | PROT_WRITE);
 	trap.sprung = true;
 	signal(number, SIG_DFL);
 }
 
-static char *buffer_with_a_trap(const struct remote *remote)
+static char *buffer_with_a_trap(struct remote *remote)
 {
 	char *buffer = map_anonymous(MIB);
 
-	trap.victim = remote->process->pid;
+	trap.victim = remote;
 	trap.page = buffer + MIB / 2;
 	signal(SIGSEGV, spring);
 	ASSERT_SYS(mprotect(trap.page, PAGE, PROT_NONE));
@@ -232,7 +230,7 @@ TEST(one_peers_death_leaves_the_others_alone)
 	ASSERT_OK(fi_inject(self.ep, "x", 1, remote_meet(doomed)));
 	ASSERT_OK(fi_inject_write(self.ep, &(uint64_t){ 1 }, 8, 0, 0, remote->key));
 	send_pattern(LARGE, 1);
-	peer_kill(doomed->process);
+	remote_kill(doomed);
 	ASSERT_OK(fi_inject_write(self.ep, &(uint64_t){ 2 }, 8, 0, 0, remote->key));
 	ck_assert_uint_eq(remote_word(remote, 0), 2);
 	PEER_CALL(remote->process, receive_pattern, LARGE, 1);
@@ -283,6 +281,6 @@ TEST(nothing_is_ever_in_dev_shm)
 	send_pattern(LARGE, 1);
 	PEER_CALL(remote->process, receive_pattern, LARGE, 1);
 	ck_assert_int_eq(files_in_dev_shm(), before);
-	peer_kill(remote->process);
+	remote_kill(remote);
 	ck_assert_int_eq(files_in_dev_shm(), before);
 }

@@ -98,3 +98,12 @@ bool xfi_name_make(uint64_t this_node, const char *node, const char *service, ui
 	}
 	return true;
 }
+
+/* In the abstract namespace, where a name goes with its socket. Returns the address's length. */
+socklen_t xfi_socket_address(struct sockaddr_un *address, const char *kind, uint64_t id)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
+			"xrma-fi-%s-%016" PRIx64, kind, id);
+}

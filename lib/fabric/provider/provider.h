@@ -15,6 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
@@ -297,10 +299,11 @@ fi_addr_t xfi_av_find(const struct xfi_av *av, const struct xfi_name *name);
 int xfi_name_print(const struct xfi_name *name, char *buffer, size_t size);
 bool xfi_name_make(uint64_t this_node, const char *node, const char *service, uint64_t flags,
 		   struct xfi_name *name);
+socklen_t xfi_socket_address(struct sockaddr_un *address, const char *kind, uint64_t id);
 
 /* service.c */
 int xfi_service_open(const struct xfi_name *name, const struct xfi_name *endpoint,
-		     struct xfi_service **service);
+		     struct xfi_service **result);
 void xfi_service_close(struct xfi_service *service);
 int xfi_service_find(struct xfi_name *name);
 
@@ -344,7 +347,7 @@ int xfi_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep *
 extern struct fi_ops_cm xfi_cm_ops;
 
 /* peer.c */
-int xfi_peer_get(struct xfi_ep *ep, const struct xfi_name *name, struct xfi_peer **peer);
+int xfi_peer_get(struct xfi_ep *ep, const struct xfi_name *name, struct xfi_peer **result);
 void xfi_peer_put(struct xfi_peer *peer);
 int xfi_peer_resolve(struct xfi_ep *ep, fi_addr_t address, struct xfi_peer **peer);
 fi_addr_t xfi_peer_address(struct xfi_peer *peer);

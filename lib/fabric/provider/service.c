@@ -6,11 +6,7 @@
  * endpoint's address to whoever connects, so that a server need make no progress to be found.
  * Anyone can bind or connect to such a socket, so each side checks that the other is its own user.
  */
-#include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "provider.h"
@@ -25,12 +21,10 @@ struct xfi_service {
 	struct xfi_name endpoint;
 };
 
+/* Each user has services of their own. */
 static socklen_t socket_address(const struct xfi_name *name, struct sockaddr_un *address)
 {
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-			"xrma-fi-service-%u-%016" PRIx64, geteuid(), name->segment);
+	return xfi_socket_address(address, "service", name->segment ^ geteuid());
 }
 
 static bool is_same_user(int fd)

@@ -10,15 +10,11 @@
  * Of the threads in a domain's blocking calls one, the leader, polls. The others follow on a
  * condition variable.
  */
-#include <inttypes.h>
 #include <poll.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -30,14 +26,6 @@
 #define YIELDS_BEFORE_SLEEP 16
 #define NS_PER_MS 1000000
 #define FOREVER INT64_MAX
-
-static socklen_t bell_address(uint64_t bell, struct sockaddr_un *address)
-{
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, "xrma-fi-%016" PRIx64,
-			bell);
-}
 
 static int open_socket(void)
 {
@@ -55,7 +43,7 @@ int xfi_bell_open(struct xfi_domain *domain)
 	domain->bell_fd = open_socket();
 	if (domain->bell_fd < 0)
 		return -errno;
-	length = bell_address(*bell, &address);
+	length = xfi_socket_address(&address, "bell", *bell);
 	return bind(domain->bell_fd, (struct sockaddr *)&address, length) ? -errno : 0;
 }
 
@@ -63,7 +51,7 @@ int xfi_bell_open(struct xfi_domain *domain)
 static int ring_from(int fd, uint64_t bell)
 {
 	struct sockaddr_un address;
-	socklen_t length = bell_address(bell, &address);
+	socklen_t length = xfi_socket_address(&address, "bell", bell);
 
 	return sendto(fd, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length) < 0 ? errno : 0;
 }

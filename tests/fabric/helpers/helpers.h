@@ -92,6 +92,8 @@ bool remote_is_untouched(struct remote *remote, size_t length);
 uint64_t remote_word(struct remote *remote, size_t index);
 void remote_stop(struct remote *remote);
 void remote_continue(struct remote *remote);
+/* Returns once the module has ended it, which can be after it is reaped. */
+void remote_kill(struct remote *remote);
 
 /* To run in a peer, on its `self` and with its address 0 */
 void close_fid(struct fid *fid);

@@ -81,6 +81,14 @@ void remote_continue(struct remote *remote)
 	ASSERT_SYS(kill(remote->process->pid, SIGCONT));
 }
 
+void remote_kill(struct remote *remote)
+{
+	uint64_t segments = node_counter(XRMA_COUNTER_SEGMENTS);
+
+	peer_kill(remote->process);
+	AWAIT(node_counter(XRMA_COUNTER_SEGMENTS) < segments);
+}
+
 void close_fid(struct fid *fid)
 {
 	ASSERT_OK(fi_close(fid));
