@@ -2,6 +2,7 @@
 /* Threads that share a domain */
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 
 #include "helpers/helpers.h"
 
@@ -127,4 +128,24 @@ TEST(a_domain_that_takes_no_locks_can_still_wait)
 	send_pattern(LARGE, 1);
 	expect_success(&self, CONTEXT(1));
 	peer_result(remote->process);
+}
+
+static ssize_t linger(void *cookie, const char *text, size_t size)
+{
+	sleep_ms(700);
+	return size;
+}
+
+TEST(a_process_can_exit_under_its_progress_thread)
+{
+	pid_t child;
+
+	ASSERT_SYS(child = fork());
+	if (!child) {
+		node_open(&self, (struct options){ .progress = FI_PROGRESS_AUTO });
+		/* Streams are flushed after libfabric's destructor, so the thread wakes after it. */
+		fputc('x', fopencookie(NULL, "w", (cookie_io_functions_t){ .write = linger }));
+		exit(0);
+	}
+	reap_success(child);
 }
