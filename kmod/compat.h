@@ -100,7 +100,20 @@ static inline long xrma_pin_user_pages(struct mm_struct *mm, unsigned long start
 	return pin_user_pages_remote(mm, start, count, flags, pages, locked);
 #else
 	/* These kernels refuse to drop the lock during a long-term pin. */
-	return pin_user_pages_remote(mm, start, count, flags, pages, NULL, NULL);
+	long pinned = pin_user_pages_remote(mm, start, count, flags, pages, NULL, NULL);
+
+	if (pinned != -EFAULT || !locked)
+		return pinned;
+
+	/* A userfaultfd is asked only by a fault that can drop it. A short-term pin's can. */
+	pinned = pin_user_pages_remote(mm, start, 1, flags & ~FOLL_LONGTERM, pages, NULL, locked);
+	if (pinned != 1)
+		return pinned;
+	unpin_user_page(pages[0]);
+	if (!*locked && mmap_read_lock_killable(mm))
+		return -EINTR;
+	*locked = 1;
+	return pin_user_pages_remote(mm, start, 1, flags, pages, NULL, NULL);
 #endif
 }
 

@@ -140,6 +140,23 @@ static int pin_page(char *memory)
 	return xrma_pin(memory, 1, &id);
 }
 
+static void *pin_in_thread(void *memory)
+{
+	return (void *)(intptr_t)pin_page(memory);
+}
+
+TEST(a_pin_waits_for_a_userfaultfd_handler)
+{
+	char *missing = map_aligned(PAGE);
+	int trap = trap_missing_pages(missing, PAGE);
+	pthread_t thread = start_thread(pin_in_thread, missing);
+
+	await_trapped_fault(trap);
+	supply_pattern(trap, missing, PAGE, 2);
+	ck_assert_ptr_null(join_thread(thread));
+	ck_assert_uint_eq(OWN_COUNTER(PINNED_BYTES), PAGE);
+}
+
 TEST(an_owner_stuck_in_userfaultfd_holds_up_neither_peers_nor_reclaim, .runs = 2)
 {
 	struct import import = import_from(peer_start(), LENGTH, 0);
