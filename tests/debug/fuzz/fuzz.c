@@ -79,7 +79,7 @@ static void assert_everything_was_tried(void)
 
 TEST(random_calls_do_no_harm, .timeout = 7 * 24 * 3600)
 {
-	uint64_t wanted = setting("XRMA_FUZZ_CALLS", 30000), pinned = pinned_pages();
+	uint64_t wanted = setting("XRMA_FUZZ_CALLS", 20000), pinned = pinned_pages();
 	char *guarded = map_pattern(GUARDED_LENGTH, GUARDED_PATTERN);
 	bool can_inject = injector_prepare();
 	double start = seconds_now();

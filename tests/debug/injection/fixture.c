@@ -51,6 +51,32 @@ void must_ioctl(unsigned long request, union arguments *arguments)
 	close(fd);
 }
 
+void fixture_init(struct fixture *fixture)
+{
+	fixture->levels = map_shared(sizeof(*fixture->levels));
+	fixture->owner = peer_start();
+}
+
+/* The owner asks, since the caller may have no device open, and sysfs takes far longer. */
+struct levels node_levels(const struct fixture *fixture)
+{
+	uint64_t *counts = fixture->levels->counts;
+
+	ck_assert_int_gt(PEER_CALL(fixture->owner, xrma_counters, 0, XRMA_COUNTERS_NODE, counts,
+				   ARRAY_SIZE(fixture->levels->counts)),
+			 0);
+	return *fixture->levels;
+}
+
+/* The owner keeps its device open. */
+static bool only_owner_is_left(const struct fixture *fixture)
+{
+	const struct levels idle = { .counts[XRMA_COUNTER_PROCESSES] = 1 },
+			    now = node_levels(fixture);
+
+	return !memcmp(&now, &idle, sizeof(now));
+}
+
 void fixture_set_up(struct fixture *fixture, const struct scenario *scenario)
 {
 	union arguments arguments;
@@ -99,8 +125,6 @@ void fixture_tear_down(struct fixture *fixture)
 	close(fixture->fd);
 	PEER_CALL(fixture->owner, withdraw, fixture->segment, fixture->memory, fixture->length);
 
-	/* The owner keeps its device open. */
-	for (enum xrma_counter level = 0; level <= XRMA_COUNTER_CACHE_BYTES; level++)
-		await_node_counter(level, level == XRMA_COUNTER_PROCESSES);
+	AWAIT(only_owner_is_left(fixture));
 	ASSERT_OK((long)read_field("VmPin", "/proc/self/status"));
 }

@@ -9,24 +9,10 @@
 /* A slab that happens to need a new page shifts the count, so one pass can skip a step. */
 #define PASSES 2
 
-/* What a failed call must leave as it was. The caches may have grown. */
-struct objects {
-	uint64_t counts[XRMA_COUNTER_PINS + 1];
-};
-
 struct outcome {
 	bool injected;
 	int error;
 };
-
-static struct objects count_objects(void)
-{
-	struct objects objects;
-
-	for (size_t i = 0; i < ARRAY_SIZE(objects.counts); i++)
-		objects.counts[i] = node_counter(i);
-	return objects;
-}
 
 static int make_call(const struct scenario *scenario, struct fixture *fixture)
 {
@@ -36,15 +22,16 @@ static int make_call(const struct scenario *scenario, struct fixture *fixture)
 }
 
 static void recover(const struct scenario *scenario, struct fixture *fixture, unsigned int nth,
-		    const struct outcome *outcome, struct objects before)
+		    const struct outcome *outcome, struct levels before)
 {
-	struct objects after = count_objects();
+	struct levels after = node_levels(fixture);
 	int error;
 
 	if (!outcome->injected || (outcome->error != -ENOMEM && outcome->error != -EFAULT))
 		violation("wrong error", "%s, step %u: %s", scenario->name, nth,
 			  strerror(-outcome->error));
-	for (size_t i = 0; i < ARRAY_SIZE(before.counts); i++)
+	/* The levels after these are of caches, which may have grown. */
+	for (enum xrma_counter i = 0; i <= XRMA_COUNTER_PINS; i++)
 		if (after.counts[i] != before.counts[i])
 			violation("unclean failure",
 				  "%s, step %u: %s went from %" PRIu64 " to %" PRIu64,
@@ -60,11 +47,11 @@ static void recover(const struct scenario *scenario, struct fixture *fixture, un
 static struct outcome attempt(const struct scenario *scenario, struct fixture *fixture,
 			      int injector, unsigned int nth)
 {
-	struct objects before;
+	struct levels before;
 	struct outcome outcome;
 
 	fixture_set_up(fixture, scenario);
-	before = count_objects();
+	before = node_levels(fixture);
 
 	injector_arm(injector, nth);
 	outcome.error = make_call(scenario, fixture);
@@ -110,12 +97,13 @@ static unsigned int sweep(const struct scenario *scenario, struct fixture *fixtu
 
 TEST(each_step_fails_cleanly, .timeout = 1800)
 {
-	struct fixture fixture = { .owner = peer_start() };
+	struct fixture fixture;
 	uint64_t pinned = pinned_pages();
 	unsigned int failures = 0;
 	int injector;
 
 	ck_assert_msg(injector_prepare(), "this kernel has no fault injection");
+	fixture_init(&fixture);
 	ASSERT_SYS(injector = injector_open());
 	for (size_t i = 0; i < scenario_count; i++)
 		failures += sweep(&scenarios[i], &fixture, injector);

@@ -33,8 +33,13 @@ enum source {
 	ON_DISK
 };
 
+struct levels {
+	uint64_t counts[XRMA_COUNTER_CACHE_BYTES + 1];
+};
+
 struct fixture {
 	struct peer *owner;
+	struct levels *levels; /* shared with the owner */
 	enum source source;
 	char *memory; /* in the owner */
 	size_t length; /* of that, of VIEW, and of the untouched memory at LOCAL */
@@ -60,6 +65,8 @@ extern const struct scenario scenarios[];
 extern const size_t scenario_count;
 
 /* fixture.c */
+void fixture_init(struct fixture *fixture);
+struct levels node_levels(const struct fixture *fixture);
 void fixture_set_up(struct fixture *fixture, const struct scenario *scenario);
 /* Ends everything, and waits for the node's levels to fall. */
 void fixture_tear_down(struct fixture *fixture);

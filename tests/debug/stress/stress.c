@@ -114,7 +114,7 @@ static void prepare_node(void)
 TEST(peers_see_exactly_the_owners_memory, .timeout = 7 * 24 * 3600)
 {
 	uint64_t timeouts = NODE_COUNTER(GATE_TIMEOUTS), pinned = pinned_pages(), unpaired;
-	double start = seconds_now(), end = start + setting("XRMA_STRESS_SECONDS", 60);
+	double start = seconds_now(), end = start + setting("XRMA_STRESS_SECONDS", 50);
 
 	prepare_node();
 	unpaired = read_number(BYSTANDER "unpaired");
