@@ -99,8 +99,9 @@ demo:
 bench:
 	@bench/run
 
+# make has a LINT of its own.
 lint:
-	@scripts/lint $(LINT)
+	@scripts/lint $(if $(filter default,$(origin LINT)),,$(LINT))
 
 format:
 	@scripts/lint --fix format
