@@ -42,22 +42,24 @@ static void attach_many(void)
 int main(int argc, char **argv)
 {
 	struct process owner, peers[100];
+	size_t count;
 
 	harness_init(argc, argv);
+	count = scale;
 	owner = start_owner(64 * MIB, false);
 	/* vm.max_map_count bounds the attachments of one peer. */
-	for (size_t i = 0; i < scale; i++) {
+	for (size_t i = 0; i < count; i++) {
 		peers[i] = start_peer();
 		if (method_is("no-device"))
 			continue;
-		if (i == scale - 1)
+		if (i == count - 1)
 			process_call(peers[i], measure_cycle);
 		if (!method_is("memfd"))
 			process_call(peers[i], attach_many);
 	}
 	if (!method_is("memfd"))
 		process_call(owner, measure_owner);
-	for (size_t i = 0; i < scale; i++)
+	for (size_t i = 0; i < count; i++)
 		process_stop(peers[i]);
 	process_stop(owner);
 	return 0;

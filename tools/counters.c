@@ -2,7 +2,7 @@
 /* What each counter is called, and what it tells a user. */
 #include "counters.h"
 
-#define COUNTER(id, ...) [XRMA_COUNTER_##id] = { __VA_ARGS__ }
+#define COUNTER(id, text, ...) [XRMA_COUNTER_##id] = { .name = text, .meaning = __VA_ARGS__ }
 #define LEVEL .is_level = true
 #define SIZE .is_size = true
 #define FAULT .is_sigbus = true
