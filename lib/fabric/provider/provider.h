@@ -3,8 +3,8 @@
  * The provider's objects. shared.h has the part of them that peers see.
  *
  * One lock covers a domain and all that is in it, and is skipped when the application promises
- * to serialize its control calls as well as its transfers. Functions declared here expect it held, except those that libfabric calls. An
- * event queue has a lock of its own, which is taken last.
+ * to serialize its control calls as well as its transfers. Functions declared here expect it held,
+ * except those that libfabric calls. An event queue has a lock of its own, which is taken last.
  */
 #ifndef XFI_PROVIDER_H
 #define XFI_PROVIDER_H
