@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := xrma.o
 
-xrma-y := $(addprefix kmod/, attach.o cache.o copy.o counters.o device.o evict.o fault.o \
-	fill.o flight.o index.o install.o invalidate.o list.o main.o mapping.o permit.o pin.o \
-	populate.o prefault.o regions.o repin.o segment.o space.o xpmem.o zap.o)
+objects_in = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(1:%=$(src)/%/*.c))))
+
+# The layers, lowest first
+xrma-y := $(foreach layer,kmod/base kmod/core kmod/owner kmod/peer kmod,$(call objects_in,$(layer)))
 
 # The unit tests call the module's internals, so a test build links them in.
 ifeq ($(XRMA_KUNIT),1)
-xrma-y += $(addprefix tests/kunit/, access.o cache.o index.o range.o regions.o)
+xrma-y += $(call objects_in,tests/kunit)
 endif
 
 # For a build under emulation, where reading the kernel's headers once for each file takes minutes

@@ -5,7 +5,7 @@
 #include <linux/poll.h>
 #include <linux/uaccess.h>
 
-#include "core.h"
+#include "module.h"
 
 union args {
 	struct {
@@ -254,17 +254,6 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	if (command == XRMA_IOC_COPY)
 		return run_call(&calls[_IOC_NR(XRMA_IOC_COPY)], space, user);
 	return run_call(&calls[array_index_nospec(number, ARRAY_SIZE(calls))], space, user);
-}
-
-__poll_t xrma_file_poll(struct file *file, poll_table *table)
-{
-	struct xrma_space *space = file->private_data;
-
-	/* Not by xrma_space_of(): io_uring and AIO poll from other tasks. */
-	poll_wait(file, &space->event_wait, table);
-	if (READ_ONCE(space->ended))
-		return EPOLLERR;
-	return list_empty_careful(&space->events) ? 0 : EPOLLIN | EPOLLRDNORM;
 }
 
 static const struct file_operations device_fops = {

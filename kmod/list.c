@@ -9,7 +9,7 @@
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 
-#include "core.h"
+#include "module.h"
 
 /* Lists give addresses away, so the rule is like that of /proc/PID/maps. */
 static bool may_inspect(struct xrma_space *caller, struct xrma_space *space)
@@ -91,11 +91,11 @@ static int emit_process(struct xrma_ioc_list *args, struct xrma_space *space)
 	};
 
 	strscpy(info.name, space->name, sizeof(info.name));
-	spin_lock(&space->lock);
+	spin_lock(&space->cache_lock);
 	info.sigbus_address = space->last_sigbus.address;
 	info.sigbus_owner_pid = pid_vnr(space->last_sigbus.owner);
 	info.sigbus_reason = space->last_sigbus.reason;
-	spin_unlock(&space->lock);
+	spin_unlock(&space->cache_lock);
 	return emit(args, &info, sizeof(info));
 }
 
@@ -126,15 +126,15 @@ static void describe_permit(struct xrma_permit *permit, struct xrma_permit_info 
 			 (READ_ONCE(segment->gone) ? XRMA_PERMIT_GONE : 0),
 		.owner_pid = pid_vnr(segment->owner->pid),
 		.owner_uid = shown_uid(segment->uid),
-		.holder_pid = pid_vnr(permit->holder->pid),
-		.holder_uid = shown_uid(permit->holder->uid),
+		.holder_pid = pid_vnr(permit->peer->pid),
+		.holder_uid = shown_uid(permit->peer->uid),
 	};
 }
 
 static int emit_peers(struct xrma_ioc_list *args, struct xrma_segment *segment)
 {
 	struct xrma_permit_info info;
-	struct xrma_key *key;
+	struct xrma_index_node *key;
 	u64 next = 0;
 	int err;
 
@@ -172,7 +172,7 @@ static int list_segments(struct xrma_space *owner, struct xrma_ioc_list *args)
 
 	while (!err) {
 		mutex_lock(&owner->segments_lock);
-		segment = xrma_key_entry(xrma_index_ceiling(&owner->segments, next),
+		segment = xrma_index_entry(xrma_index_ceiling(&owner->segments, next),
 					 struct xrma_segment, serial);
 		if (segment)
 			kref_get(&segment->ref);
@@ -190,21 +190,21 @@ static int list_segments(struct xrma_space *owner, struct xrma_ioc_list *args)
 	return err;
 }
 
-static int list_permits(struct xrma_space *holder, struct xrma_ioc_list *args)
+static int list_permits(struct xrma_space *peer, struct xrma_ioc_list *args)
 {
 	struct xrma_permit_info info;
-	struct xrma_key *key;
+	struct xrma_index_node *key;
 	u64 next = 0;
 	int err;
 
 	do {
-		spin_lock(&holder->permits_lock);
-		key = xrma_index_ceiling(&holder->permits, next);
+		spin_lock(&peer->permits_lock);
+		key = xrma_index_ceiling(&peer->permits, next);
 		if (key) {
 			next = key->value + 1;
 			describe_permit(container_of(key, struct xrma_permit, id), &info);
 		}
-		spin_unlock(&holder->permits_lock);
+		spin_unlock(&peer->permits_lock);
 		err = key ? emit(args, &info, sizeof(info)) : 0;
 	} while (key && !err);
 	return err;

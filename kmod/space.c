@@ -5,38 +5,19 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "core.h"
+#include "module.h"
 
 /* Every space that has a descriptor open. Their references are the descriptors'. */
 static DEFINE_SPINLOCK(registry_lock);
 static struct xrma_index spaces_by_mm;
 static struct xrma_index spaces_by_serial;
 
-static void space_free(struct kref *ref)
-{
-	struct xrma_space *space = container_of(ref, struct xrma_space, ref);
-
-	if (space->status)
-		put_page(space->status);
-	if (space->scratch)
-		put_page(space->scratch);
-	put_pid(space->last_sigbus.owner);
-	put_pid(space->pid);
-	mmdrop(space->mm);
-	kfree(space);
-}
-
-void xrma_space_put(struct xrma_space *space)
-{
-	kref_put(&space->ref, space_free);
-}
-
 /* In a worker, because removal waits unkillably until the mm has no invalidation. */
 static void space_teardown(struct work_struct *work)
 {
 	struct xrma_space *space = container_of(work, struct xrma_space, teardown);
 
-	cancel_work_sync(&space->flight.work);
+	cancel_work_sync(&space->pending.work);
 	mmu_interval_notifier_remove(&space->notifier);
 	cancel_delayed_work_sync(&space->pins.repair);
 	xrma_space_put(space);
@@ -58,11 +39,11 @@ static struct xrma_space *space_create(void)
 	get_task_comm(space->name, current->group_leader);
 
 	INIT_WORK(&space->teardown, space_teardown);
-	init_rwsem(&space->sem);
-	spin_lock_init(&space->lock);
+	init_rwsem(&space->cache_sem);
+	spin_lock_init(&space->cache_lock);
 	xrma_cache_init(&space->cache);
-	INIT_LIST_HEAD(&space->fills);
-	xrma_flight_init(space);
+	INIT_LIST_HEAD(&space->snapshots);
+	xrma_pending_init(space);
 	mutex_init(&space->segments_lock);
 	spin_lock_init(&space->permits_lock);
 	INIT_LIST_HEAD(&space->events);
@@ -91,31 +72,6 @@ put:
 	return ERR_PTR(err);
 }
 
-/*
- * Revoke everything, in both roles. The mm's release and the last close both
- * come here, perhaps at once; no ioctl of this space can be running in either.
- */
-void xrma_space_end(struct xrma_space *space)
-{
-	bool first;
-
-	spin_lock(&space->lock);
-	first = !space->ended;
-	WRITE_ONCE(space->ended, true);
-	xrma_fills_exclude(space, XRMA_EVERYTHING);
-	spin_unlock(&space->lock);
-	wake_up_all(&space->flight.wait);
-
-	xrma_segments_end(space);
-	down_write(&space->sem);
-	xrma_forget(space, XRMA_EVERYTHING);
-	up_write(&space->sem);
-	xrma_permits_end(space);
-	xrma_pins_end(space);
-	if (first)
-		xrma_count(space, XRMA_COUNTER_PROCESSES, -1);
-}
-
 static void space_close(struct xrma_space *space)
 {
 	xrma_space_end(space);
@@ -130,7 +86,7 @@ static struct xrma_space *registry_open(struct xrma_space *fresh)
 	struct xrma_space *space;
 
 	spin_lock(&registry_lock);
-	space = xrma_key_entry(xrma_index_find(&spaces_by_mm, mm), struct xrma_space, by_mm);
+	space = xrma_index_entry(xrma_index_find(&spaces_by_mm, mm), struct xrma_space, by_mm);
 	if (!space && fresh) {
 		space = fresh;
 		xrma_index_insert(&spaces_by_mm, &space->by_mm, mm);
@@ -185,7 +141,7 @@ struct xrma_space *xrma_space_from_serial(u64 serial)
 	struct xrma_space *space;
 
 	spin_lock(&registry_lock);
-	space = xrma_key_entry(xrma_index_ceiling(&spaces_by_serial, serial), struct xrma_space,
+	space = xrma_index_entry(xrma_index_ceiling(&spaces_by_serial, serial), struct xrma_space,
 			       serial);
 	if (space)
 		xrma_space_get(space);

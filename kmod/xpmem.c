@@ -3,7 +3,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
-#include "core.h"
+#include "module.h"
 
 #define XPMEM_IOC_VERSION	_IO('x', 0)
 #define XPMEM_IOC_MAKE		_IO('x', 1)

@@ -4,7 +4,7 @@
 
 #include <kunit/test.h>
 
-#include "core.h"
+#include "owner/owner.h"
 
 /* From page number @first up to page number @end. */
 static inline struct xrma_range pages(unsigned long first, unsigned long end)

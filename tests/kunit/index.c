@@ -5,7 +5,7 @@
 static void finds_exact_keys_and_ceilings(struct kunit *test)
 {
 	struct xrma_index index = {};
-	struct xrma_key keys[3], twin;
+	struct xrma_index_node keys[3], twin;
 
 	KUNIT_ASSERT_TRUE(test, xrma_index_insert(&index, &keys[0], 20));
 	KUNIT_ASSERT_TRUE(test, xrma_index_insert(&index, &keys[1], U64_MAX));

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The objects that both device nodes share. docs/design.md has the reasons.
+ *
+ * Invariants:
+ *  1. Every PTE of an attachment is backed by a cache entry, and every entry by
+ *     the owner's current PTE. (A broken attachment shows a scratch page.)
+ *  2. A cached page is used only under the owner's cache_sem. An entry is removed
+ *     only under cache_sem for write, after the PTEs that it backs are zapped.
+ *  3. Only an armed attachment has such PTEs. Its VMA and page tables are
+ *     alive and do not move.
+ *  4. Under cache_sem nothing allocates, faults, or waits for an mmap, VMA or rmap
+ *     lock. No task holds two sems, or waits for a second mmap lock.
+ *
+ * Lock order:
+ *   map_lock, pins.lock
+ *     peer's mmap or VMA lock
+ *       attachment's install_lock, or the owner's mmap lock by trylock
+ *         what the core holds when it notifies: folio and rmap locks, reclaim
+ *           owner's cache_sem
+ *             peer's gate_lock, its gate, its notifiers
+ *               lock, regions.lock, page-table locks
+ *   segments_lock
+ *     permits_lock
+ */
+#ifndef XRMA_OBJECTS_H
+#define XRMA_OBJECTS_H
+
+#undef pr_fmt
+#define pr_fmt(fmt) "xrma: " fmt
+
+#include <linux/fs.h>
+#include <linux/kref.h>
+#include <linux/miscdevice.h>
+#include <linux/mmu_notifier.h>
+#include <linux/mutex.h>
+#include <linux/percpu.h>
+#include <linux/rwsem.h>
+#include <linux/sched.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <uapi/xrma.h>
+
+#include "base/cache.h"
+#include "compat.h"
+#include "base/index.h"
+#include "base/range.h"
+#include "base/pinned.h"
+
+#define XRMA_EVERYTHING		xrma_range(0, XRMA_WHOLE_LENGTH)
+#define XRMA_MAX_COPY_VECS	65536
+
+/* Why an owner's page cannot be had. Users see ENXIO, and a counter for each. */
+#define XRMA_EHOLE	ENXIO
+#define XRMA_EDENIED	EPERM
+#define XRMA_EBACKING	EIO
+
+static inline int xrma_user_error(int err)
+{
+	return err == -XRMA_EDENIED || err == -XRMA_EBACKING ? -ENXIO : err;
+}
+
+/* Invalidations that have begun and may not have ended. See pending.c. */
+struct xrma_pending {
+	unsigned long seq;
+	bool landed;
+	struct xrma_range range;
+	struct xrma_range range_with_unmaps;
+	struct task_struct *only_task;
+	struct work_struct work;
+	wait_queue_head_t wait;
+};
+
+/* One for each mm that has a device open, as an owner and as a peer. */
+struct xrma_space {
+	struct kref ref;
+	struct mm_struct *mm;		/* holds mm_count only */
+	struct mmu_interval_notifier notifier;
+	struct work_struct teardown;
+
+	/* Under the registry's lock, in space.c */
+	struct xrma_index_node by_mm;
+	struct xrma_index_node serial;
+	unsigned int opens;
+
+	/* For lists only: nothing else depends on them. */
+	struct pid *pid;
+	kuid_t uid;
+	char name[TASK_COMM_LEN];
+
+	struct rw_semaphore cache_sem;
+	spinlock_t cache_lock;		/* from here to last_sigbus */
+	bool ended;
+	struct xrma_cache cache;	/* added to under cache_sem for read too */
+	struct list_head snapshots;
+	struct xrma_pending pending;
+	struct rb_root_cached by_source;	/* by source; cache_sem for write is enough */
+	struct rb_root_cached by_local;	/* by local address */
+	struct {
+		unsigned long address;
+		struct pid *owner;
+		enum xrma_counter reason;
+	} last_sigbus;
+
+	struct mutex segments_lock;	/* segments, and each one's permits */
+	struct xrma_index segments;	/* by serial */
+
+	spinlock_t permits_lock;	/* permits, their attachments, and events */
+	struct xrma_index permits;	/* by id */
+	struct list_head events;
+	wait_queue_head_t event_wait;
+	struct page *status;
+
+	struct mutex map_lock;		/* mapping and unmapping, and the next three */
+	struct task_struct *mapper;
+	struct xrma_attachment *being_mapped;
+	struct page *scratch;
+	struct file *map_file;		/* behind every VMA; dropped on the last close */
+	struct address_space mapping;	/* its i_mmap_rwsem is the gate: see zap.c */
+	struct mutex gate_lock;		/* one waiter at the gate at a time */
+
+	struct xrma_pins pins;
+	atomic64_t counters[XRMA_COUNTER_COUNT];
+};
+
+struct xrma_segment {
+	struct kref ref;
+	struct xrma_space *owner;
+	struct xrma_index_node id;
+	struct xrma_index_node serial;
+	struct xrma_range range;
+	unsigned int flags;		/* XRMA_MAKE_* */
+	umode_t mode;
+	kuid_t uid;
+	kgid_t gid;
+	bool gone;
+	struct xrma_index permits;	/* by serial */
+};
+
+struct xrma_permit {
+	struct kref ref;
+	struct xrma_space *peer;
+	struct xrma_segment *segment;
+	struct xrma_index_node id;
+	struct xrma_index_node serial;
+	bool writable;
+	bool released;
+	struct list_head event;
+	struct list_head attachments;
+	unsigned int attachment_count;
+	unsigned long attached_bytes;
+};
+
+/* The window of a recent fault, from which the next one's is guessed. */
+struct xrma_stream {
+	struct xrma_range window;
+	unsigned long reach;
+};
+
+#define XRMA_STREAMS 4
+
+struct xrma_attachment {
+	struct kref ref;
+	struct xrma_permit *permit;
+	struct xrma_space *owner;
+	struct xrma_range source;	/* whole pages of the owner */
+	bool writable;
+	bool no_sigbus;
+
+	/* Under the peer's mmap lock */
+	unsigned long address;
+	unsigned int vma_count;		/* 2 while mremap() moves it */
+
+	struct list_head permit_link;
+
+	/* Under the owner's cache_sem: for write, or for read with install_lock */
+	struct vm_area_struct *armed;
+	struct interval_tree_node source_node;
+	struct interval_tree_node local_node;
+
+	struct mutex install_lock;	/* PMD against page table, and the rest of this */
+	bool broken;
+	struct xrma_stream streams[XRMA_STREAMS];
+	unsigned int next_stream;
+	struct xrma_range last_populated;
+	struct {			/* what a fault found after it dropped its lock */
+		struct task_struct *task;
+		unsigned long address;
+		int err;
+	} failure;
+};
+
+/* main.c */
+struct xrma_params {
+	bool xpmem;
+	bool share_whole;
+	bool huge_mappings;
+	unsigned int max_segments;
+	unsigned int max_permits;
+	unsigned int max_pins;
+	unsigned int max_pinned_regions;
+	unsigned long max_pinned_bytes;
+	unsigned long max_cache_bytes;
+};
+
+extern struct xrma_params xrma_params;
+extern struct workqueue_struct *xrma_workqueue;
+void xrma_query(struct xrma_ioc_query *query);
+
+static inline bool xrma_maps_huge(void)
+{
+	return READ_ONCE(xrma_params.huge_mappings) && xrma_kernel_maps_huge();
+}
+
+/* counters.c */
+DECLARE_PER_CPU(long [XRMA_COUNTER_COUNT], xrma_node_counters);
+extern const struct attribute_group *xrma_device_groups[];
+void xrma_counters_init(void);
+u64 xrma_node_counter(enum xrma_counter counter);
+
+static inline void xrma_count(struct xrma_space *space, enum xrma_counter counter, long delta)
+{
+	atomic64_add(delta, &space->counters[counter]);
+	this_cpu_add(xrma_node_counters[counter], delta);
+}
+
+/* objects.c, event.c */
+void xrma_space_put(struct xrma_space *space);
+void xrma_segment_put(struct xrma_segment *segment);
+void xrma_permit_put(struct xrma_permit *permit);
+void xrma_attachment_put(struct xrma_attachment *attachment);
+struct xrma_permit *xrma_permit_lookup(struct xrma_space *peer, u64 id);
+void xrma_status_note_loss(struct xrma_space *space);
+void xrma_permit_report_loss(struct xrma_permit *permit);
+int xrma_event_take(struct xrma_space *peer, struct xrma_ioc_event *event);
+void xrma_event_put_back(struct xrma_space *peer, u64 permit_id);
+__poll_t xrma_file_poll(struct file *file, struct poll_table_struct *table);
+unsigned long xrma_cache_limit(void);
+extern u64 xrma_node_id;
+extern bool xrma_serving_xpmem;
+
+static inline struct xrma_space *xrma_space_get(struct xrma_space *space)
+{
+	kref_get(&space->ref);
+	return space;
+}
+
+/* Whoever ends a permit takes the owner's cache_sem for write next, so this holds under cache_sem. */
+static inline bool xrma_permit_is_live(const struct xrma_permit *permit)
+{
+	return !READ_ONCE(permit->released) && !READ_ONCE(permit->segment->gone);
+}
+
+static inline struct xrma_permit *xrma_permit_find(struct xrma_space *peer, u64 id)
+{
+	lockdep_assert_held(&peer->permits_lock);
+	return xrma_index_entry(xrma_index_find(&peer->permits, id), struct xrma_permit, id);
+}
+
+#endif /* XRMA_OBJECTS_H */

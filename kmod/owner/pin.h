@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The pin cache. Part of owner.h. */
+#ifndef XRMA_PIN_H
+#define XRMA_PIN_H
+
+#include "core/objects.h"
+
+void xrma_pins_init(struct xrma_space *space);
+int xrma_pin(struct xrma_space *space, u64 address, u64 length, u64 *id);
+int xrma_unpin(struct xrma_space *space, u64 id);
+void xrma_pins_end(struct xrma_space *space);
+void xrma_pins_drop_region(struct xrma_space *space, struct xrma_pinned *region);
+unsigned long xrma_pins_evict_one(struct xrma_space *space);
+void xrma_pins_unlock(struct xrma_space *space);
+
+int xrma_pinned_pin(struct xrma_space *space, struct xrma_pinned *region, struct xrma_range range);
+void xrma_pins_invalidate(struct xrma_space *space, struct xrma_range range);
+void xrma_pins_repair(struct work_struct *work);
+
+#endif /* XRMA_PIN_H */

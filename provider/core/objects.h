@@ -1,0 +1,380 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The provider's objects. shared.h has the part of them that peers see.
+ *
+ * One lock covers a domain and all that is in it, and is skipped when the application promises
+ * to serialize its control calls as well as its transfers. Functions declared here expect it held,
+ * except those that libfabric calls. An event queue has a lock of its own, which is taken last.
+ */
+#ifndef XFI_OBJECTS_H
+#define XFI_OBJECTS_H
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+#include <rdma/providers/fi_log.h>
+#include <rdma/providers/fi_prov.h>
+
+#include <xrma.h>
+#include <xrma/md.h>
+
+#include "cache/attach_cache.h"
+#include "core/compat.h"
+#include "core/shared.h"
+
+#define XFI_NAME "xrma"
+#define XFI_IGNORE_COLLECTIVE "ignore_collective" /* a setting, after FI_XRMA_ */
+#define XFI_QUEUE_SIZE 1024
+#define XFI_POSTED_RECEIVES 65536
+#define XFI_VIEWS 32
+#define XFI_RECENT_BUFFERS 32
+
+#define XFI_COMPLETION_LEVELS \
+	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+#define XFI_TX_OP_FLAGS (FI_COMPLETION | FI_INJECT | XFI_COMPLETION_LEVELS)
+#define XFI_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
+#define XFI_REMOTE_RIGHTS (FI_REMOTE_READ | FI_REMOTE_WRITE)
+
+/* For the shared bodies of data calls: each caller's constants fold most of them away. */
+#define XFI_INLINE static inline __attribute__((always_inline))
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define XFI_WARN(subsystem, ...) FI_WARN(&xfi_provider, subsystem, __VA_ARGS__)
+#define XFI_INFO(subsystem, ...) FI_INFO(&xfi_provider, subsystem, __VA_ARGS__)
+
+struct xfi_fabric {
+	struct fid_fabric fid;
+	atomic_size_t users;
+};
+
+/* A descriptor to sleep on. See wait.c. */
+struct xfi_waiter {
+	int poll_fd;
+	int kick_fd;
+	bool armed;
+	bool inbox_only; /* completions and counters do not concern it */
+	LIST_ENTRY(xfi_waiter) link;
+};
+
+struct xfi_domain {
+	struct fid_domain fid;
+	struct xfi_fabric *fabric;
+	size_t users;
+	bool locking;
+	pthread_mutex_t lock;
+	LIST_HEAD(, xfi_ep) endpoints; /* the enabled ones */
+
+	const volatile struct xrma_status *status;
+	uint64_t losses; /* the value of status->losses that has been dealt with */
+	uint64_t node;
+	struct xrma_md *md;
+	struct attach_cache *cache;
+	struct xfi_board *board;
+	bool counter_used[XFI_COUNTERS + 1];
+
+	bool virtual_addresses;
+	bool provider_keys;
+	struct xfi_mr **regions; /* by slot of the board's table */
+	size_t region_count;
+	uint64_t region_serial;
+	uint32_t likely_free_slot;
+	struct xfi_eq *eq;
+	bool report_registrations;
+
+	int bell_fd;
+	uint64_t arm_serial;
+	LIST_HEAD(, xfi_waiter) armed;
+	size_t listeners; /* armed waiters that are not inbox_only */
+	struct xfi_waiter leader;
+	bool leader_asleep;
+	pthread_cond_t followers;
+
+	bool has_thread;
+	bool stop_thread;
+	pthread_t thread;
+	struct xfi_waiter thread_waiter;
+};
+
+struct xfi_av {
+	struct fid_av fid;
+	struct xfi_domain *domain;
+	size_t users;
+	struct xfi_name *names; /* by fi_addr_t; a removed one has segment 0 */
+	size_t count;
+	size_t capacity;
+	size_t first_free; /* nothing below it is free */
+	uint64_t version; /* rises with every change */
+	bool asynchronous;
+	struct xfi_eq *eq;
+};
+
+struct xfi_completion {
+	struct fi_cq_tagged_entry entry; /* every other format is a prefix of this */
+	fi_addr_t source;
+	size_t overflow;
+	int error;
+};
+
+struct xfi_cq {
+	struct fid_cq fid;
+	struct xfi_domain *domain;
+	size_t users;
+	struct xfi_completion *ring;
+	size_t capacity; /* a power of two */
+	size_t head;
+	size_t tail;
+	enum fi_cq_format format;
+	bool overrun;
+	bool has_threshold;
+	atomic_bool signaled;
+	enum fi_wait_obj wait_obj;
+	struct xfi_waiter waiter;
+};
+
+struct xfi_cntr {
+	struct fid_cntr fid;
+	struct xfi_domain *domain;
+	size_t users;
+	uint32_t index;
+	_Atomic uint64_t *value; /* on the board */
+	uint64_t errors;
+	uint64_t known_value; /* as the application last saw them */
+	uint64_t known_errors;
+	enum fi_wait_obj wait_obj;
+	struct xfi_waiter waiter;
+};
+
+struct xfi_stx {
+	struct fid_stx fid;
+	struct xfi_domain *domain;
+	size_t users;
+};
+
+/* The mapped part of a peer's memory region. It serves while the region's serial stays. */
+struct xfi_view {
+	uint64_t key;
+	uint64_t start; /* in the region's own addressing */
+	uint64_t length;
+	uint64_t rights; /* 0 in an empty view */
+	char *local;
+	const struct xfi_region *region;
+	uint64_t serial;
+	struct window *window; /* of the attach cache */
+};
+
+/* What an endpoint knows of another */
+struct xfi_peer {
+	struct xfi_ep *ep;
+	struct xfi_name name;
+	size_t references;
+	LIST_ENTRY(xfi_peer) link;
+
+	uint64_t permit;
+	struct xfi_inbox *inbox; /* NULL once the peer is gone, as are `board` and `channel` */
+	struct xfi_board *board;
+	uint64_t bell;
+	int error; /* for operations on it, once it is gone */
+
+	struct xfi_channel *channel; /* ours in its inbox, from the first record on */
+	uint32_t channel_index;
+	uint64_t head; /* as last read */
+	uint64_t tail;
+	size_t open_tickets;
+
+	fi_addr_t address;
+	uint64_t address_version;
+	uint64_t recent_buffers[XFI_RECENT_BUFFERS];
+	struct xfi_view views[XFI_VIEWS];
+};
+
+/* A send that completes when its receiver answers */
+struct xfi_ticket {
+	struct xfi_peer *peer; /* NULL if free */
+	uint32_t number; /* its index, modulo XFI_TICKETS */
+	uint64_t kind;
+	uint64_t flags;
+	void *context;
+	SLIST_ENTRY(xfi_ticket) link;
+};
+
+TAILQ_HEAD(xfi_receives, xfi_receive);
+TAILQ_HEAD(xfi_messages, xfi_message);
+
+struct xfi_match_queue {
+	struct xfi_receives posted;
+	struct xfi_messages unexpected;
+};
+
+/* The transmit or the receive side of an endpoint */
+struct xfi_side {
+	struct xfi_cq *cq;
+	uint64_t op_flags;
+	uint64_t forced_flags; /* FI_COMPLETION, unless completion is selective */
+};
+
+enum xfi_cntr_role {
+	XFI_CNTR_SEND,
+	XFI_CNTR_RECV,
+	XFI_CNTR_READ,
+	XFI_CNTR_WRITE,
+	XFI_CNTR_REMOTE_READ,
+	XFI_CNTR_REMOTE_WRITE,
+	XFI_CNTR_ROLES
+};
+
+struct xfi_ep {
+	struct fid_ep fid;
+	struct xfi_domain *domain;
+	LIST_ENTRY(xfi_ep) link;
+	uint64_t caps;
+	bool enabled;
+	struct xfi_name name;
+	struct xfi_inbox *inbox;
+	struct xfi_service *service; /* NULL unless it has one */
+
+	struct xfi_av *av;
+	struct xfi_eq *eq;
+	struct xfi_stx *stx;
+	struct xfi_side tx;
+	struct xfi_side rx;
+	struct xfi_cntr *cntrs[XFI_CNTR_ROLES];
+
+	LIST_HEAD(, xfi_peer) peers;
+	struct xfi_peer **by_address;
+	size_t by_address_count;
+
+	size_t open_tickets;
+	size_t tickets_made;
+	SLIST_HEAD(, xfi_ticket) free_tickets;
+
+	struct xfi_match_queue queues[2]; /* by enum xfi_record_kind */
+	struct xfi_messages claimed;
+	struct xfi_receives spare_receives;
+	size_t posted_count;
+	size_t posted_limit;
+	size_t min_multi_recv;
+
+	struct xfi_ticket tickets[XFI_TICKETS];
+	struct xfi_peer *by_channel[XFI_CHANNELS];
+};
+
+extern struct fi_provider xfi_provider;
+
+/* name.c */
+int xfi_name_print(const struct xfi_name *name, char *buffer, size_t size);
+bool xfi_name_make(uint64_t this_node, const char *node, const char *service, uint64_t flags,
+		   struct xfi_name *name);
+socklen_t xfi_socket_address(struct sockaddr_un *address, const char *kind, uint64_t id);
+
+/* service.c */
+int xfi_service_open(const struct xfi_name *name, const struct xfi_name *endpoint,
+		     struct xfi_service **result);
+void xfi_service_close(struct xfi_service *service);
+int xfi_service_find(struct xfi_name *name);
+
+/* wait.c */
+int xfi_bell_open(struct xfi_domain *domain);
+void xfi_bell_ring(struct xfi_peer *peer, enum xfi_news news, uint64_t armed);
+int xfi_waiter_open(struct xfi_domain *domain, struct xfi_waiter *waiter);
+int xfi_waiter_open_for(struct xfi_domain *domain, struct xfi_waiter *waiter,
+			enum fi_wait_obj wait_obj);
+void xfi_waiter_close(struct xfi_domain *domain, struct xfi_waiter *waiter);
+int xfi_waiter_control(enum fi_wait_obj wait_obj, int fd, int command, void *argument);
+void xfi_waiter_arm(struct xfi_domain *domain, struct xfi_waiter *waiter);
+void xfi_waiter_sleep(struct xfi_domain *domain, struct xfi_waiter *waiter, int timeout);
+void xfi_waiter_kick(const struct xfi_waiter *waiter);
+void xfi_wake_listeners(struct xfi_domain *domain);
+int64_t xfi_deadline(int timeout);
+int xfi_time_left(int64_t deadline);
+
+struct xfi_mr {
+	struct fid_mr fid;
+	struct xfi_domain *domain;
+	struct xfi_region *region;
+	struct xrma_mem *pins[XFI_IOV_LIMIT];
+	struct xfi_cntr *cntr;
+	struct xfi_cq *cq;
+};
+
+void *xfi_map_shared(size_t size);
+void xfi_domain_hold(struct xfi_domain *domain);
+int xfi_domain_leave(struct xfi_domain *domain, size_t users);
+int xfi_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument);
+const struct xfi_name *xfi_av_name(const struct xfi_av *av, fi_addr_t address);
+fi_addr_t xfi_av_find(const struct xfi_av *av, const struct xfi_name *name);
+const struct xfi_region *xfi_region_find(const struct xfi_board *board, uint64_t key,
+					 struct xfi_grant *grant, uint64_t *serial);
+struct xfi_cq *xfi_mr_cq(const struct xfi_domain *domain, uint64_t key);
+bool xfi_cq_grow(struct xfi_cq *cq);
+const char *xfi_describe_error(int error, char *buffer, size_t size);
+int xfi_peer_failure(const struct xfi_peer *peer);
+struct xfi_mr *xfi_mr_find(const struct xfi_domain *domain, uint64_t key);
+void xfi_waiter_disarm(struct xfi_domain *domain, struct xfi_waiter *waiter);
+
+static inline void xfi_lock(struct xfi_domain *domain)
+{
+	if (domain->locking)
+		pthread_mutex_lock(&domain->lock);
+}
+
+static inline void xfi_unlock(struct xfi_domain *domain)
+{
+	if (domain->locking)
+		pthread_mutex_unlock(&domain->lock);
+}
+
+/*
+ * Did the loads and stores so far through this attachment reach the peer's memory? The peer may
+ * have left since, perhaps because of what was stored: that is no failure.
+ */
+static inline bool xfi_reached(const struct xfi_domain *domain, const void *attached)
+{
+	atomic_thread_fence(memory_order_acquire);
+	return !unlikely(domain->status->losses != domain->losses) ||
+	       xrma_check_attachment(attached) != -ENXIO;
+}
+
+/* Call after a sequentially consistent store of the news, which pairs with xfi_waiter_arm(). */
+static inline void xfi_peer_wake(struct xfi_peer *peer, enum xfi_news news)
+{
+	uint64_t armed = atomic_load(&peer->board->armed[news]);
+
+	if (unlikely(armed))
+		xfi_bell_ring(peer, news, armed);
+}
+
+/* NULL unless this address has been used before */
+static inline struct xfi_peer *xfi_peer_known(const struct xfi_ep *ep, fi_addr_t address)
+{
+	return address < ep->by_address_count ? ep->by_address[address] : NULL;
+}
+
+static inline struct xfi_ep *xfi_ep_of(struct fid_ep *fid)
+{
+	return container_of(fid, struct xfi_ep, fid);
+}
+
+static inline struct xfi_domain *xfi_domain_of(struct fid_domain *fid)
+{
+	return container_of(fid, struct xfi_domain, fid);
+}
+
+static inline size_t xfi_min(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+#endif /* XFI_OBJECTS_H */

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Memory regions. Each has an entry in a hash table on the board, which initiators search without
+ * the target's help. An entry's serial is set last and cleared first, so a reader that sees the
+ * same serial before and after has read one region's grant.
+ */
+#include "provider.h"
+
+#define ACCESS_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | XFI_REMOTE_RIGHTS | FI_COLLECTIVE)
+
+/* A key that has never been used, and whose first probe is a free slot */
+static uint64_t make_key(struct xfi_domain *domain)
+{
+	while (domain->regions[domain->likely_free_slot])
+		domain->likely_free_slot = (domain->likely_free_slot + 1) % XFI_REGION_SLOTS;
+	return (domain->region_serial + 1) * XFI_REGION_SLOTS + domain->likely_free_slot;
+}
+
+static int publish(struct xfi_mr *mr, struct xfi_grant *grant)
+{
+	struct xfi_domain *domain = mr->domain;
+	uint32_t attempt = 0, slot;
+
+	if (domain->region_count == XFI_REGIONS)
+		return -FI_ENOSPC;
+	if (domain->provider_keys)
+		grant->key = make_key(domain);
+	else if (xfi_mr_find(domain, grant->key))
+		return -FI_ENOKEY;
+	for (slot = xfi_region_probe(grant->key, 0); domain->regions[slot];
+	     slot = xfi_region_probe(grant->key, ++attempt))
+		atomic_fetch_add(&domain->board->regions[slot].passed, 1);
+
+	domain->regions[slot] = mr;
+	domain->region_count++;
+	domain->users++;
+	mr->fid.key = grant->key;
+	mr->region = &domain->board->regions[slot];
+	mr->region->grant = *grant;
+	atomic_store(&mr->region->serial, ++domain->region_serial);
+	return 0;
+}
+
+static void withdraw(struct xfi_mr *mr)
+{
+	struct xfi_domain *domain = mr->domain;
+	uint32_t attempt = 0, slot;
+
+	atomic_store(&mr->region->serial, 0);
+	atomic_store(&mr->region->counter, 0);
+	atomic_store(&mr->region->reported, 0);
+	for (slot = xfi_region_probe(mr->fid.key, 0); domain->regions[slot] != mr;
+	     slot = xfi_region_probe(mr->fid.key, ++attempt))
+		atomic_fetch_sub(&domain->board->regions[slot].passed, 1);
+
+	domain->regions[slot] = NULL;
+	domain->likely_free_slot = slot;
+	domain->region_count--;
+	domain->users--;
+	if (mr->cntr)
+		mr->cntr->users--;
+	if (mr->cq)
+		mr->cq->users--;
+}
+
+static void destroy(struct xfi_mr *mr)
+{
+	for (size_t i = 0; i < XFI_IOV_LIMIT; i++)
+		if (mr->pins[i])
+			xrma_mem_deregister(mr->pins[i]);
+	free(mr);
+}
+
+static int mr_close(struct fid *fid)
+{
+	struct xfi_mr *mr = container_of(fid, struct xfi_mr, fid.fid);
+
+	xfi_lock(mr->domain);
+	withdraw(mr);
+	xfi_unlock(mr->domain);
+	destroy(mr);
+	return 0;
+}
+
+static int bind_cntr(struct xfi_mr *mr, struct xfi_cntr *cntr)
+{
+	if (cntr->domain != mr->domain)
+		return -FI_EDOMAIN;
+	if (mr->cntr)
+		return -FI_EINVAL;
+	mr->cntr = cntr;
+	cntr->users++;
+	atomic_store(&mr->region->counter, cntr->index);
+	return 0;
+}
+
+static int bind_cq(struct xfi_mr *mr, struct xfi_cq *cq)
+{
+	if (cq->domain != mr->domain)
+		return -FI_EDOMAIN;
+	if (mr->cq)
+		return -FI_EINVAL;
+	mr->cq = cq;
+	cq->users++;
+	atomic_store(&mr->region->reported, 1);
+	return 0;
+}
+
+static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct xfi_mr *mr = container_of(fid, struct xfi_mr, fid.fid);
+	int ret = -FI_EINVAL;
+
+	if (!other)
+		return -FI_EINVAL;
+	/* A region already serves every endpoint of its domain. */
+	if (other->fclass == FI_CLASS_EP) {
+		const struct xfi_ep *ep = container_of(other, struct xfi_ep, fid.fid);
+
+		return ep->domain == mr->domain ? 0 : -FI_EDOMAIN;
+	}
+	if (flags != FI_REMOTE_WRITE)
+		return -FI_EBADFLAGS;
+	xfi_lock(mr->domain);
+	if (other->fclass == FI_CLASS_CNTR)
+		ret = bind_cntr(mr, container_of(other, struct xfi_cntr, fid.fid));
+	else if (other->fclass == FI_CLASS_CQ)
+		ret = bind_cq(mr, container_of(other, struct xfi_cq, fid.fid));
+	xfi_unlock(mr->domain);
+	return ret;
+}
+
+/* A raw key is the key's own bytes. */
+static int get_raw(const struct xfi_mr *mr, const struct fi_mr_raw_attr *raw)
+{
+	size_t room = *raw->key_size;
+
+	if (raw->flags)
+		return -FI_EBADFLAGS;
+	*raw->key_size = sizeof(mr->fid.key);
+	if (room < sizeof(mr->fid.key))
+		return -FI_ETOOSMALL;
+	memcpy(raw->raw_key, &mr->fid.key, sizeof(mr->fid.key));
+	*raw->base_addr = mr->region->grant.base;
+	return 0;
+}
+
+int xfi_mr_map_raw(const struct fi_mr_map_raw *raw)
+{
+	if (raw->flags)
+		return -FI_EBADFLAGS;
+	if (raw->key_size != sizeof(*raw->key))
+		return -FI_EINVAL;
+	memcpy(raw->key, raw->raw_key, sizeof(*raw->key));
+	return 0;
+}
+
+static int mr_control(struct fid *fid, int command, void *argument)
+{
+	if (command == FI_GET_RAW_MR)
+		return get_raw(container_of(fid, struct xfi_mr, fid.fid), argument);
+	/* A region is enabled from the start, and follows changes to its memory by itself. */
+	return command == FI_ENABLE || command == FI_REFRESH ? 0 : -FI_ENOSYS;
+}
+
+static struct fi_ops mr_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = mr_close,
+	.bind = mr_bind,
+	.control = mr_control,
+	.ops_open = xfi_no_ops_open,
+};
+
+static int make_grant(const struct xfi_domain *domain, const struct fi_mr_attr *attr,
+		      struct xfi_grant *grant)
+{
+	if (!attr->mr_iov || !attr->iov_count || attr->iov_count > XFI_IOV_LIMIT || attr->offset ||
+	    attr->access & ~ACCESS_FLAGS)
+		return -FI_EINVAL;
+	if (!domain->provider_keys && attr->requested_key == FI_KEY_NOTAVAIL)
+		return -FI_EKEYREJECTED;
+	*grant = (struct xfi_grant){
+		.key = attr->requested_key,
+		.base = domain->virtual_addresses ? (uintptr_t)attr->mr_iov[0].iov_base : 0,
+		.rights = attr->access & XFI_REMOTE_RIGHTS,
+	};
+	for (size_t i = 0; i < attr->iov_count; i++) {
+		struct xfi_span piece = { (uintptr_t)attr->mr_iov[i].iov_base,
+					  attr->mr_iov[i].iov_len };
+
+		if (piece.length > UINT64_MAX - piece.address ||
+		    piece.length > UINT64_MAX - grant->base - grant->length)
+			return -FI_EINVAL;
+		grant->pieces[i] = piece;
+		grant->length += piece.length;
+	}
+	return 0;
+}
+
+/* By the memory domain's policy, whose default is to go on unpinned where it cannot pin */
+static int pin(struct xfi_mr *mr, const struct xfi_grant *grant)
+{
+	for (size_t i = 0; i < XFI_IOV_LIMIT; i++) {
+		const struct xfi_span *piece = &grant->pieces[i];
+		int ret;
+
+		/* Runtimes register all of the address space, which there is no pinning. */
+		if (!piece->address || piece->address + piece->length > XRMA_WHOLE_LENGTH)
+			continue;
+		ret = xrma_mem_register(mr->domain->md, (void *)(uintptr_t)piece->address,
+					piece->length, 0, &mr->pins[i]);
+		if (ret) {
+			XFI_WARN(FI_LOG_MR, "%s\n", xrma_strerror(ret));
+			return ret == -EDQUOT ? -FI_ENOMEM : ret;
+		}
+	}
+	return 0;
+}
+
+static int publish_and_report(struct xfi_mr *mr, struct xfi_grant *grant)
+{
+	struct xfi_domain *domain = mr->domain;
+	int ret;
+
+	xfi_lock(domain);
+	ret = publish(mr, grant);
+	if (!ret && domain->report_registrations) {
+		ret = xfi_eq_report(domain->eq, FI_MR_COMPLETE, &mr->fid.fid, mr->fid.fid.context,
+				    0, 0);
+		if (ret)
+			withdraw(mr);
+	}
+	xfi_unlock(domain);
+	return ret;
+}
+
+static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+		      struct fid_mr **result)
+{
+	struct xfi_domain *domain = container_of(fid, struct xfi_domain, fid.fid);
+	uint32_t api_version = domain->fabric->fid.api_version;
+	struct xfi_grant grant;
+	struct xfi_mr *mr;
+	int ret;
+
+	/* Among the others is FI_MR_DMABUF, under which mr_iov would be something else. */
+	if (flags & ~FI_RMA_EVENT)
+		return -FI_EBADFLAGS;
+	if (!attr || (FI_VERSION_GE(api_version, FI_VERSION(1, 5)) && attr->auth_key_size))
+		return -FI_EINVAL;
+	/* `iface` is not looked at: it counts only with FI_HMEM, which is never offered. */
+	ret = make_grant(domain, attr, &grant);
+	if (ret)
+		return ret;
+	mr = calloc(1, sizeof(*mr));
+	if (!mr)
+		return -FI_ENOMEM;
+	mr->domain = domain;
+	mr->fid.fid = (struct fid){ FI_CLASS_MR, attr->context, &mr_fid_ops };
+	mr->fid.mem_desc = mr;
+	ret = pin(mr, &grant);
+	if (!ret)
+		ret = publish_and_report(mr, &grant);
+	if (ret) {
+		destroy(mr);
+		return ret;
+	}
+	*result = &mr->fid;
+	return 0;
+}
+
+static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
+		   uint64_t offset, uint64_t requested_key, uint64_t flags, struct fid_mr **result,
+		   void *context)
+{
+	struct fi_mr_attr attr = {
+		.mr_iov = iov,
+		.iov_count = count,
+		.access = access,
+		.offset = offset,
+		.requested_key = requested_key,
+		.context = context,
+	};
+
+	return mr_regattr(fid, &attr, flags, result);
+}
+
+static int mr_reg(struct fid *fid, const void *buffer, size_t length, uint64_t access,
+		  uint64_t offset, uint64_t requested_key, uint64_t flags, struct fid_mr **result,
+		  void *context)
+{
+	struct iovec iov = { (void *)buffer, length };
+
+	return mr_regv(fid, &iov, 1, access, offset, requested_key, flags, result, context);
+}
+
+struct fi_ops_mr xfi_mr_ops = {
+	.size = sizeof(struct fi_ops_mr),
+	.reg = mr_reg,
+	.regv = mr_regv,
+	.regattr = mr_regattr,
+};

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* libfabric's entry points */
+#ifndef XFI_PROVIDER_H
+#define XFI_PROVIDER_H
+
+#include "transport/transport.h"
+
+/* info.c */
+int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+		const struct fi_info *hints, struct fi_info **info);
+bool xfi_info_supported(const struct fi_info *info);
+uint64_t xfi_complete_caps(uint64_t caps);
+
+/* fabric.c */
+int xfi_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);
+
+/* domain.c */
+int xfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
+		    void *context);
+
+/* av.c */
+int xfi_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **fid,
+		void *context);
+
+/* eq.c */
+int xfi_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **fid,
+		void *context);
+struct xfi_eq *xfi_eq_hold(struct fid *fid);
+void xfi_eq_drop(struct xfi_eq *eq);
+int xfi_eq_report(struct xfi_eq *eq, uint32_t event, struct fid *fid, void *context, uint64_t data,
+		  int error);
+int xfi_eq_trywait(struct fid *fid);
+
+/* cq.c */
+int xfi_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+		void *context);
+int xfi_cq_trywait(struct fid *fid);
+
+/* cntr.c */
+int xfi_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		  void *context);
+int xfi_cntr_trywait(struct fid *fid);
+
+/* mr.c */
+extern struct fi_ops_mr xfi_mr_ops;
+int xfi_mr_map_raw(const struct fi_mr_map_raw *raw);
+
+/* stx.c */
+int xfi_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **fid,
+		 void *context);
+
+/* ep.c */
+int xfi_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **fid,
+		void *context);
+
+/* cm.c */
+extern struct fi_ops_cm xfi_cm_ops;
+
+/* msg.c, rma.c and atomic.c */
+extern struct fi_ops_msg xfi_msg_ops;
+extern struct fi_ops_tagged xfi_tagged_ops;
+extern struct fi_ops_rma xfi_rma_ops;
+extern struct fi_ops_atomic xfi_atomic_ops;
+int xfi_query_atomic(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op op,
+		     struct fi_atomic_attr *attr, uint64_t flags);
+
+/* unsupported.c */
+int xfi_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int xfi_no_control(struct fid *fid, int command, void *argument);
+int xfi_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
+int xfi_no_tx_context(struct fid_ep *ep, int index, struct fi_tx_attr *attr, struct fid_ep **tx,
+		      void *context);
+int xfi_no_rx_context(struct fid_ep *ep, int index, struct fi_rx_attr *attr, struct fid_ep **rx,
+		      void *context);
+ssize_t xfi_no_size_left(struct fid_ep *ep);
+
+#endif /* XFI_PROVIDER_H */
