@@ -63,6 +63,18 @@ struct xrma_shortfall xrma_pinned_set_shortfall(struct xrma_pinned_set *regions,
 	}
 }
 
+bool xrma_pinned_set_uses(struct xrma_pinned_set *regions, struct xrma_range range)
+{
+	struct xrma_pinned *region;
+
+	spin_lock(&regions->lock);
+	region = xrma_pinned_set_first(regions, range);
+	while (region && !READ_ONCE(region->users))
+		region = next_region(region, range);
+	spin_unlock(&regions->lock);
+	return region;
+}
+
 static void mark_stale(struct xrma_pinned_set *regions, struct xrma_pinned *region,
 		       struct xrma_range range)
 {

@@ -74,6 +74,7 @@ struct xrma_pinned *xrma_pinned_set_first(struct xrma_pinned_set *regions, struc
 struct xrma_pinned *xrma_pinned_set_oldest_idle(struct xrma_pinned_set *regions);
 struct xrma_range xrma_pinned_set_first_gap(struct xrma_pinned_set *regions, struct xrma_range range);
 struct xrma_shortfall xrma_pinned_set_shortfall(struct xrma_pinned_set *regions, struct xrma_range range);
+bool xrma_pinned_set_uses(struct xrma_pinned_set *regions, struct xrma_range range);
 int xrma_pinned_set_add(struct xrma_pinned_set *regions, struct xrma_range range);
 void xrma_pinned_set_remove(struct xrma_pinned_set *regions, struct xrma_pinned *region);
 void xrma_pinned_set_hold(struct xrma_pinned_set *regions, struct xrma_range range);

@@ -17,4 +17,17 @@ int xrma_pinned_pin(struct xrma_space *space, struct xrma_pinned *region, struct
 void xrma_pins_invalidate(struct xrma_space *space, struct xrma_range range);
 void xrma_pins_repair(struct work_struct *work);
 
+/* From the notifier, once the translations of @range have gone. */
+static inline void xrma_pins_notify(struct xrma_space *space, struct xrma_range range,
+				    const struct mmu_notifier_range *event)
+{
+	xrma_pins_invalidate(space, range);
+}
+
+/* Whether a pin uses any of @range, whose translations must then not be evicted. Never sleeps. */
+static inline bool xrma_pins_hold(struct xrma_space *space, struct xrma_range range)
+{
+	return xrma_pinned_set_uses(&space->pins.regions, range);
+}
+
 #endif /* XRMA_PIN_H */
