@@ -52,11 +52,12 @@ TEST(a_region_in_pieces_is_one_range, .runs = 2)
 	ck_assert(!memory[0] && !memory[201] && !memory[3 * PAGE + 100]);
 }
 
-TEST(registration_uses_the_pin_cache)
+TEST(registration_uses_the_pin_cache_if_asked, .runs = 2)
 {
 	char *memory = map_anonymous(MIB);
 	struct fid_mr *mr;
 
+	setenv("XRMA_PIN_POLICY", _i ? "yes" : "try", 1);
 	node_open(&self, (struct options){ 0 });
 	mr = node_register(&self, memory, MIB, REMOTE_ACCESS);
 	ck_assert_uint_eq(own_counter(XRMA_COUNTER_PINNED_BYTES), MIB);
@@ -71,6 +72,7 @@ TEST(a_region_beyond_the_locked_memory_limit_works_unpinned)
 {
 	char *memory = map_anonymous(MIB);
 
+	setenv("XRMA_PIN_POLICY", "try", 1);
 	limit_locked_memory(64 * KIB);
 	become_user(USER_ALICE, USER_ALICE);
 	pair_open((struct options){ 0 });
