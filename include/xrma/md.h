@@ -23,7 +23,7 @@ struct xrma_mem;
 enum xrma_pin_policy {
 	XRMA_PIN_TRY, /* pin within the limits, and page on demand beyond them */
 	XRMA_PIN_YES, /* pin, or fail */
-	XRMA_PIN_NO, /* page on demand */
+	XRMA_PIN_NO, /* page on demand: the default */
 };
 
 enum xrma_log_level {

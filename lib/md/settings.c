@@ -24,7 +24,7 @@ static const struct xrma_settings defaults = {
 	.cache_regions = 4096,
 	.cache_bytes = 256ULL << 30,
 	.cache_alignment = 2ULL << 20,
-	.pin_policy = XRMA_PIN_TRY,
+	.pin_policy = XRMA_PIN_NO,
 	.log_level = XRMA_LOG_WARN,
 };
 

@@ -34,7 +34,7 @@ TEST(a_child_can_only_end_what_it_inherits_and_the_parent_keeps_it, .runs = SCOP
 	struct peer *child;
 	void *address;
 
-	open_domain();
+	open_domain_with("XRMA_PIN_POLICY", "yes");
 	registered = must_register(map_pattern(PAGE, 1), PAGE, SCOPE(_i));
 	ASSERT_OK(xrma_mem_alloc(md, PAGE, SCOPE(_i), &address, &allocated));
 	held = unpack_key(owner->key);

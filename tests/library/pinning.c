@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The three pin policies */
-#include "helpers/helpers.h"
+#include "helpers/fabric.h"
 
 #define LIMIT (16 * PAGE)
 
@@ -18,12 +18,48 @@ static bool is_pinned(const struct xrma_mem *mem)
 	return attr.pinned;
 }
 
-TEST(by_default_a_registration_goes_through_the_kernels_pin_cache, .runs = SCOPES)
+static uint64_t anonymous_bytes(void)
+{
+	return read_field("RssAnon", "/proc/self/status") * KIB;
+}
+
+TEST(by_default_no_way_of_registering_commits_memory, .runs = SCOPES)
+{
+	const size_t length = 256 * MIB;
+	char *buffer = map_anonymous(length);
+	uint64_t before = anonymous_bytes();
+	struct xrma_mem *registered, *allocated;
+	struct xrma_regions *table;
+	struct xrma_region *region;
+	struct xrma_fabric_mr *mr;
+	void *address;
+
+	open_domain();
+	open_stand_in(FI_MR_ALLOCATED, 8);
+	registered = must_register(buffer, length, SCOPE(_i));
+	ASSERT_OK(xrma_mem_alloc(md, length, SCOPE(_i), &address, &allocated));
+	mr = register_both(buffer, length, SCOPE(_i));
+	ASSERT_OK(xrma_regions_open(bridge, 1, &table));
+	ASSERT_OK(xrma_region_alloc(table, length, SCOPE(_i), &region));
+
+	ck_assert_uint_lt(anonymous_bytes(), before + length / 8);
+	ck_assert_uint_eq(stats().registrations, 4);
+	ck_assert_uint_eq(stats().pinned_registrations + stats().pin_fallbacks, 0);
+	ck_assert_uint_eq(own_counter(XRMA_COUNTER_PINNED_BYTES), 0);
+
+	ASSERT_OK(xrma_regions_close(table));
+	ASSERT_OK(xrma_fabric_deregister(mr));
+	ASSERT_OK(xrma_mem_free(allocated));
+	ASSERT_OK(xrma_mem_deregister(registered));
+	close_bridge();
+}
+
+TEST(a_pinned_registration_goes_through_the_kernels_pin_cache, .runs = SCOPES)
 {
 	char *buffer = map_pattern(LIMIT, 1);
 
 	become_limited_user();
-	open_domain();
+	open_domain_with("XRMA_PIN_POLICY", "try");
 	for (unsigned int round = 0; round < 3; round++) {
 		struct xrma_mem *mem = must_register(buffer, LIMIT, SCOPE(_i));
 
@@ -74,7 +110,7 @@ TEST(try_falls_back_to_paging_on_demand_and_counts_it, .runs = OBSTACLES)
 	struct xrma_key key;
 
 	obstruct(_i, buffer);
-	open_domain();
+	open_domain_with("XRMA_PIN_POLICY", "try");
 	mem = must_register(buffer, 2 * LIMIT, 0);
 	ck_assert(!is_pinned(mem));
 	ck_assert_uint_eq(stats().pin_fallbacks, 1);
@@ -106,7 +142,7 @@ TEST(try_pins_again_once_there_is_room)
 	struct xrma_mem *first, *second, *third;
 
 	become_limited_user();
-	open_domain();
+	open_domain_with("XRMA_PIN_POLICY", "try");
 	first = must_register(buffer, LIMIT, 0);
 	second = must_register(buffer + LIMIT, LIMIT, 0);
 	ck_assert(is_pinned(first) && !is_pinned(second));

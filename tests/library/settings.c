@@ -19,7 +19,7 @@ TEST(the_defaults_are_as_documented_and_blank_variables_leave_them)
 	ck_assert_uint_eq(settings.cache_regions, 4096);
 	ck_assert_uint_eq(settings.cache_bytes, 256 * GIB);
 	ck_assert_uint_eq(settings.cache_alignment, 2 * MIB);
-	ck_assert_uint_eq(settings.pin_policy, XRMA_PIN_TRY);
+	ck_assert_uint_eq(settings.pin_policy, XRMA_PIN_NO);
 	ck_assert_uint_eq(settings.log_level, XRMA_LOG_WARN);
 	ck_assert_str_eq(take_stderr(), "");
 }
@@ -29,13 +29,13 @@ TEST(each_variable_sets_its_field)
 	setenv("XRMA_CACHE_REGIONS", "17", 1);
 	setenv("XRMA_CACHE_BYTES", "512 MiB", 1);
 	setenv("XRMA_CACHE_ALIGNMENT", "1g", 1);
-	setenv("XRMA_PIN_POLICY", "No", 1);
+	setenv("XRMA_PIN_POLICY", "Try", 1);
 	setenv("XRMA_LOG_LEVEL", "ERROR", 1);
 	ASSERT_OK(read_settings());
 	ck_assert_uint_eq(settings.cache_regions, 17);
 	ck_assert_uint_eq(settings.cache_bytes, 512 * MIB);
 	ck_assert_uint_eq(settings.cache_alignment, GIB);
-	ck_assert_uint_eq(settings.pin_policy, XRMA_PIN_NO);
+	ck_assert_uint_eq(settings.pin_policy, XRMA_PIN_TRY);
 	ck_assert_uint_eq(settings.log_level, XRMA_LOG_ERROR);
 }
 
@@ -236,7 +236,7 @@ TEST(the_log_level_chooses_the_messages, .runs = XRMA_LOG_DEBUG + 1)
 	ASSERT_OK(read_settings());
 	ASSERT_ERROR(xrma_settings_set(&settings, "XRMA_PIN_POLICY", "?"), EINVAL);
 	ASSERT_OK(xrma_md_open(&settings, &md));
-	ASSERT_OK(xrma_mem_deregister(must_register(&settings, 1, 0)));
+	ASSERT_OK(xrma_mem_deregister(must_register(&settings, 1, XRMA_MEM_PIN_TRY)));
 	close_domain();
 	log = take_stderr();
 	for (int level = XRMA_LOG_ERROR; level <= XRMA_LOG_DEBUG; level++)

@@ -69,9 +69,9 @@ static void register_buffers(void)
 	}
 }
 
-TEST(an_unpinned_registration_makes_none_after_the_first, .tags = "unsanitized")
+TEST(a_default_registration_makes_none_after_the_first, .tags = "unsanitized")
 {
-	open_domain_with("XRMA_PIN_POLICY", "no");
+	open_domain();
 	ASSERT_OK(xrma_mem_deregister(must_register(&errors, sizeof(errors), 0)));
 	ck_assert_int_eq(first_system_call(register_buffers), -1);
 	ck_assert_int_eq(errors, 0);

@@ -108,7 +108,7 @@ static void register_and_revoke(void)
 
 TEST(threads_register_and_revoke_amid_each_others_keys)
 {
-	open_domain();
+	open_domain_with("XRMA_PIN_POLICY", "try");
 	start_threads(register_and_revoke);
 	join_threads();
 	ck_assert_uint_eq(stats().registrations + stats().pinned_registrations, 0);

@@ -141,14 +141,18 @@ int xrma_fabric_register(struct xrma_fabric *fabric, const void *address, size_t
 	made->length = length;
 	made->flags = flags;
 
-	if (fabric->md)
-		error = xrma_mem_register(fabric->md, address, length, flags, &made->mem);
-	/* Providers disagree about empty regions, and there is nothing to reach. */
-	if (!error && length)
+	/*
+	 * The provider goes first: it cannot do without its pin, and ours would come out of the
+	 * same RLIMIT_MEMLOCK. Providers disagree about empty regions, so it never sees one.
+	 */
+	if (length)
 		error = register_with_provider(made);
+	if (!error && fabric->md) {
+		error = xrma_mem_register(fabric->md, address, length, flags, &made->mem);
+		if (error && made->fid)
+			fi_close(&made->fid->fid);
+	}
 	if (error) {
-		if (made->mem)
-			xrma_mem_deregister(made->mem);
 		free(made);
 		return error;
 	}
