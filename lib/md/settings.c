@@ -13,11 +13,10 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+#define PREFIX "XRMA_"
+
 #define MIN_ALIGNMENT (4ULL << 10)
 #define MAX_ALIGNMENT (1ULL << 40)
-
-/* Longer than any variable's name, with room for slips */
-#define MAX_NAME 64
 
 static const struct xrma_settings defaults = {
 	.size = sizeof(defaults),
@@ -112,85 +111,37 @@ static const struct variable *find_variable(const char *name)
 	return NULL;
 }
 
-/* The fewest letters to add, drop or change, whatever their case */
-static size_t edit_distance(const char *name, const char *known)
-{
-	size_t row[MAX_NAME], length = strlen(known);
-
-	for (size_t i = 0; i <= length; i++)
-		row[i] = i;
-	for (; *name; name++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t i = 0; i < length; i++) {
-			size_t changed = diagonal + (strncasecmp(name, known + i, 1) != 0);
-
-			diagonal = row[i + 1];
-			row[i + 1] = MIN(changed, MIN(row[i], diagonal) + 1);
-		}
-	}
-	return row[length];
-}
-
-static const char *nearest_name(const char *name, size_t *distance)
-{
-	const char *nearest = NULL;
-
-	*distance = SIZE_MAX;
-	for (size_t i = 0; i < COUNT(variables); i++) {
-		size_t candidate = edit_distance(name, variables[i].name);
-
-		if (candidate < *distance) {
-			*distance = candidate;
-			nearest = variables[i].name;
-		}
-	}
-	return nearest;
-}
-
 static void report_unknown(const struct xrma_settings *settings, enum xrma_log_level level,
 			   const char *name)
 {
-	size_t distance;
-
-	log_line(settings, level, "%.100s is not a setting; the nearest is %s", name,
-		 nearest_name(name, &distance));
+	log_line(settings, level, "%.100s is not a setting; xrma_settings_read(3) lists them",
+		 name);
 }
 
-/* Names that say where xrma is installed, as module files set them, or that steer its tests */
-static bool is_for_other_tools(const char *name)
+/* Module files say where xrma is installed. No setting takes a path, or is named like these. */
+static bool is_for_other_tools(const char *name, const char *value)
 {
-	static const char *const starts[] = { "ROOT",  "HOME",	 "DIR", "PREFIX",  "PATH",
-					      "BIN",   "LIB",	 "INC", "VERSION", "CFLAGS",
-					      "TEST_", "GUEST_", "KO" };
+	static const char *const starts[] = { "ROOT", "HOME", "DIR",	 "PREFIX", "PATH", "BIN",
+					      "LIB",  "INC",  "VERSION", "CFLAGS", "TEST" };
 
 	for (size_t i = 0; i < COUNT(starts); i++)
-		if (!strncmp(name, starts[i], strlen(starts[i])))
+		if (!strncmp(name + strlen(PREFIX), starts[i], strlen(starts[i])))
 			return true;
-	return false;
-}
-
-static bool looks_like_ours(const char *name)
-{
-	size_t distance;
-
-	if (!strncasecmp(name, "XRMA_", strlen("XRMA_")))
-		return !is_for_other_tools(name + strlen("XRMA_"));
-	/* The prefix may have its letters mixed up, but RDMA_ or NUMA_ is someone else's. */
-	if (name[strspn(name, "XRMA")] != '_')
-		return false;
-	nearest_name(name, &distance);
-	return distance <= 2;
+	return *value == '/';
 }
 
 /* Only a warning: the variable may be meant for a newer library. */
-static void report_misspellings(const struct xrma_settings *settings)
+static void report_unknown_variables(const struct xrma_settings *settings)
 {
 	for (char **entry = environ; entry && *entry; entry++) {
-		char name[MAX_NAME] = "";
+		char name[128] = "";
+		const char *equals;
 
-		memcpy(name, *entry, MIN(strcspn(*entry, "="), sizeof(name) - 1));
-		if (!find_variable(name) && looks_like_ours(name))
+		if (strncasecmp(*entry, PREFIX, strlen(PREFIX)) != 0)
+			continue;
+		equals = strchrnul(*entry, '=');
+		memcpy(name, *entry, MIN((size_t)(equals - *entry), sizeof(name) - 1));
+		if (!find_variable(name) && !is_for_other_tools(name, *equals ? equals + 1 : ""))
 			report_unknown(settings, XRMA_LOG_WARN, name);
 	}
 }
@@ -221,7 +172,7 @@ int xrma_settings_read(struct xrma_settings *settings, size_t size)
 			if (text && !is_word(text, "") && set_variable(&found, &variables[i], text))
 				error = -EINVAL;
 		}
-		report_misspellings(&found);
+		report_unknown_variables(&found);
 	}
 	found.size = size;
 	copy_out(settings, size, &found, sizeof(found));

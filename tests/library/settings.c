@@ -147,30 +147,24 @@ TEST(a_message_stays_on_one_line)
 	ASSERT_CONTAINS(take_stderr(), "XRMA_CACHE_BYTES is '1G?XRMA_PIN_POLICY=no??[2J'");
 }
 
-TEST(a_misspelt_variable_is_named_with_the_nearest_setting)
+TEST(an_unknown_variable_is_named)
 {
-	static const char *const slips[][2] = {
-		{ "XRMA_CACHE_BYTE", "XRMA_CACHE_BYTES" },
-		{ "XRMA_CACHE_REGOINS", "XRMA_CACHE_REGIONS" },
-		{ "XRMA_LOGLEVEL", "XRMA_LOG_LEVEL" },
-		{ "XRMA_PIN", "XRMA_PIN_POLICY" },
-		{ "xrma_pin_policy", "XRMA_PIN_POLICY" },
-		{ "XMRA_CACHE_ALIGNMENT", "XRMA_CACHE_ALIGNMENT" },
-	};
+	static const char *const names[] = { "XRMA_CACHE_BYTE", "XRMA_LOGLEVEL", "XRMA_PIN",
+					     "xrma_pin_policy", "XRMA_COLOUR" };
 
 	take_stderr();
-	for (size_t i = 0; i < ARRAY_SIZE(slips); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const char *message;
 
-		setenv(slips[i][0], "1", 1);
+		setenv(names[i], "1", 1);
 		ASSERT_OK(read_settings());
 		message = take_stderr();
-		ASSERT_CONTAINS(message, slips[i][0]);
-		ASSERT_CONTAINS(strstr(message, "the nearest is") ?: "", slips[i][1]);
-		unsetenv(slips[i][0]);
+		ASSERT_CONTAINS(message, names[i]);
+		ASSERT_CONTAINS(message, " is not a setting");
+		unsetenv(names[i]);
 
-		ASSERT_ERROR(xrma_settings_set(&settings, slips[i][0], "1"), ENOENT);
-		ASSERT_CONTAINS(take_stderr(), slips[i][1]);
+		ASSERT_ERROR(xrma_settings_set(&settings, names[i], "1"), ENOENT);
+		ASSERT_CONTAINS(take_stderr(), names[i]);
 	}
 }
 
@@ -181,6 +175,7 @@ TEST(other_tools_variables_get_no_warning)
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		setenv(names[i], "1", 1);
+	setenv("XRMA_MANUAL", "/opt/xrma/man", 1);
 	take_stderr();
 	ASSERT_OK(read_settings());
 	ck_assert_str_eq(take_stderr(), "");
