@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * One lock guards a cache, its peers and its windows. Only window_put() and
+ * One lock guards a cache, its segments and its windows. Only window_put() and
  * window_check() go without it. A reference is taken only under the lock and
  * only to a cached window, so there a count of 1 means idle, and stays so.
  *
- * Releasing a permit would unmap its windows under their holders. So a peer
- * lives as long as any of its windows, even when its segment is gone.
+ * Releasing a permit would unmap its windows under their holders. So the record
+ * of a segment lasts as long as any of its windows, even when the segment is gone.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -15,14 +15,14 @@
 #include "fork_lock.h"
 
 /* Segment ids are random, so their low bits are a hash. */
-#define PEER_BUCKETS 4096
+#define BUCKETS 4096
 
-/* A value that the count of losses never has */
+/* A value that the status page's count of losses never has */
 #define NEVER UINT64_MAX
 
-/* A segment, and our permit to it */
-struct cache_peer {
-	uint64_t segment;
+/* Another process's segment, and our permit to it */
+struct cached_segment {
+	uint64_t id;
 	struct range *cached; /* the cached windows that map something */
 	struct window *unmapped; /* the cached one that does not */
 	uint64_t permit; /* 0 if inherited by fork, as is its windows' */
@@ -31,11 +31,11 @@ struct cache_peer {
 	bool live; /* listed in the cache, and not known to be gone */
 	size_t references; /* its windows, and calls at work on it */
 	LIST_HEAD(, window) windows;
-	LIST_ENTRY(cache_peer) bucket_link;
-	LIST_ENTRY(cache_peer) link;
+	LIST_ENTRY(cached_segment) bucket_link;
+	LIST_ENTRY(cached_segment) link;
 };
 
-LIST_HEAD(peer_list, cache_peer);
+LIST_HEAD(segment_list, cached_segment);
 
 struct attach_cache {
 	struct fork_lock lock;
@@ -44,9 +44,9 @@ struct attach_cache {
 	const volatile struct xrma_status *status; /* NULL until the first miss */
 	uint64_t losses_handled;
 	struct xrma_md_stats stats;
-	TAILQ_HEAD(, window) lru; /* the least recently got is first */
-	struct peer_list peers; /* the newest is first; not only live ones */
-	struct peer_list buckets[PEER_BUCKETS];
+	TAILQ_HEAD(, window) lru; /* the least recently used is first */
+	struct segment_list segments; /* the newest is first; not only live ones */
+	struct segment_list buckets[BUCKETS];
 };
 
 static struct window *window_of(struct range *range)
@@ -60,66 +60,66 @@ static uint64_t window_length(const struct window *window)
 	return window->range.end - window->range.start;
 }
 
-static struct cache_peer *find_peer(struct attach_cache *cache, uint64_t segment)
+static struct cached_segment *find_segment(struct attach_cache *cache, uint64_t id)
 {
-	struct cache_peer *peer = LIST_FIRST(&cache->buckets[segment % PEER_BUCKETS]);
+	struct cached_segment *segment = LIST_FIRST(&cache->buckets[id % BUCKETS]);
 
-	while (peer && peer->segment != segment)
-		peer = LIST_NEXT(peer, bucket_link);
-	return peer;
+	while (segment && segment->id != id)
+		segment = LIST_NEXT(segment, bucket_link);
+	return segment;
 }
 
-static int hold_peer(struct attach_cache *cache, uint64_t segment, struct cache_peer **held)
+static int hold_segment(struct attach_cache *cache, uint64_t id, struct cached_segment **held)
 {
-	struct cache_peer *peer = find_peer(cache, segment);
+	struct cached_segment *segment = find_segment(cache, id);
 	int error;
 
-	if (!peer) {
-		peer = calloc(1, sizeof(*peer));
-		if (!peer)
+	if (!segment) {
+		segment = calloc(1, sizeof(*segment));
+		if (!segment)
 			return -ENOMEM;
-		error = xrma_get(segment, XRMA_GET_WRITE, &peer->permit, &peer->extent);
-		peer->writable = !error;
+		error = xrma_get(id, XRMA_GET_WRITE, &segment->permit, &segment->extent);
+		segment->writable = !error;
 		if (error == -EACCES)
-			error = xrma_get(segment, 0, &peer->permit, &peer->extent);
+			error = xrma_get(id, 0, &segment->permit, &segment->extent);
 		if (error) {
-			free(peer);
+			free(segment);
 			return error;
 		}
-		peer->segment = segment;
-		peer->live = true;
-		LIST_INSERT_HEAD(&cache->buckets[segment % PEER_BUCKETS], peer, bucket_link);
-		LIST_INSERT_HEAD(&cache->peers, peer, link);
+		segment->id = id;
+		segment->live = true;
+		LIST_INSERT_HEAD(&cache->buckets[id % BUCKETS], segment, bucket_link);
+		LIST_INSERT_HEAD(&cache->segments, segment, link);
 	}
-	peer->references++;
-	*held = peer;
+	segment->references++;
+	*held = segment;
 	return 0;
 }
 
-static void unlist_peer(struct cache_peer *peer)
+static void unlist_segment(struct cached_segment *segment)
 {
-	if (peer->live)
-		LIST_REMOVE(peer, bucket_link);
-	peer->live = false;
+	if (segment->live)
+		LIST_REMOVE(segment, bucket_link);
+	segment->live = false;
 }
 
-static void put_peer(struct cache_peer *peer)
+static void put_segment(struct cached_segment *segment)
 {
-	if (--peer->references)
+	if (--segment->references)
 		return;
-	unlist_peer(peer);
-	LIST_REMOVE(peer, link);
-	if (peer->permit)
-		xrma_release(peer->permit);
-	free(peer);
+	unlist_segment(segment);
+	LIST_REMOVE(segment, link);
+	if (segment->permit)
+		xrma_release(segment->permit);
+	free(segment);
 }
 
 static void free_window(struct window *window)
 {
 	if (window->permit && window_length(window))
 		xrma_detach(window_pointer(window, window->range.start));
-	LIST_REMOVE(window, peer_link);
-	put_peer(window->peer);
+	LIST_REMOVE(window, segment_link);
+	put_segment(window->segment);
 	free(window);
 }
 
@@ -138,32 +138,32 @@ static void put_locked(struct window *window)
 		free_window(window);
 }
 
-/* Frees the window unless it is held, and with its last window the peer. */
-static void uncache(struct attach_cache *cache, struct window *window)
+/* Take a window out of the cache. Unless it is held that frees it, and perhaps its segment. */
+static void drop_window(struct attach_cache *cache, struct window *window)
 {
 	if (!window->cached)
 		return;
 	window->cached = false;
 	if (window_length(window))
-		ranges_remove(&window->peer->cached, &window->range);
+		ranges_remove(&window->segment->cached, &window->range);
 	else
-		window->peer->unmapped = NULL;
+		window->segment->unmapped = NULL;
 	TAILQ_REMOVE(&cache->lru, window, lru_link);
 	cache->stats.cache_regions--;
 	cache->stats.cache_bytes -= window_length(window);
 	put_locked(window);
 }
 
-static void uncache_all(struct attach_cache *cache)
+static void drop_all_windows(struct attach_cache *cache)
 {
 	for (struct window *window = TAILQ_FIRST(&cache->lru), *next; window; window = next) {
 		next = TAILQ_NEXT(window, lru_link);
-		uncache(cache, window);
+		drop_window(cache, window);
 	}
 }
 
 /* Cache a new window, if the limits allow it at all, at the cost of the oldest. */
-static void encache(struct attach_cache *cache, struct window *window)
+static void add_to_cache(struct attach_cache *cache, struct window *window)
 {
 	const struct xrma_settings *limits = &cache->settings;
 	struct xrma_md_stats *stats = &cache->stats;
@@ -173,16 +173,16 @@ static void encache(struct attach_cache *cache, struct window *window)
 		return;
 	while (stats->cache_regions >= limits->cache_regions ||
 	       stats->cache_bytes > limits->cache_bytes - length) {
-		uncache(cache, TAILQ_FIRST(&cache->lru));
+		drop_window(cache, TAILQ_FIRST(&cache->lru));
 		stats->cache_evictions++;
 	}
 
 	window->cached = true;
 	atomic_fetch_add(&window->references, 1);
 	if (length)
-		ranges_insert(&window->peer->cached, &window->range);
+		ranges_insert(&window->segment->cached, &window->range);
 	else
-		window->peer->unmapped = window;
+		window->segment->unmapped = window;
 	TAILQ_INSERT_TAIL(&cache->lru, window, lru_link);
 	stats->cache_regions++;
 	stats->cache_bytes += length;
@@ -191,50 +191,50 @@ static void encache(struct attach_cache *cache, struct window *window)
 static void fail_window(struct attach_cache *cache, struct window *window, int error)
 {
 	window->error = error;
-	atomic_store(&window->sound_at, NEVER);
-	uncache(cache, window);
+	atomic_store(&window->checked_at, NEVER);
+	drop_window(cache, window);
 }
 
-/* Uncache a peer's windows. With an @error, also fail them and the peer for good. */
-static void drop_peer(struct attach_cache *cache, struct cache_peer *peer, int error)
+/* Drop a segment's windows. With an @error, also fail them and the segment for good. */
+static void drop_segment(struct attach_cache *cache, struct cached_segment *segment, int error)
 {
 	struct window *window, *next;
 
-	peer->references++;
+	segment->references++;
 	if (error)
-		unlist_peer(peer);
-	for (window = LIST_FIRST(&peer->windows); window; window = next) {
-		next = LIST_NEXT(window, peer_link);
+		unlist_segment(segment);
+	for (window = LIST_FIRST(&segment->windows); window; window = next) {
+		next = LIST_NEXT(window, segment_link);
 		if (error)
 			fail_window(cache, window, error);
 		else
-			uncache(cache, window);
+			drop_window(cache, window);
 	}
-	put_peer(peer);
+	put_segment(segment);
 }
 
-static void purge_peer(struct attach_cache *cache, struct cache_peer *peer)
+static void purge_segment(struct attach_cache *cache, struct cached_segment *segment)
 {
 	cache->stats.cache_purges++;
 	cache->losses_handled++;
-	drop_peer(cache, peer, -EIDRM);
+	drop_segment(cache, segment, -EIDRM);
 }
 
 /*
- * Purge the peers that have gone. Short-lived segments are the newest, so stop
+ * Purge the segments that have gone. Short-lived segments are the newest, so stop
  * once every loss is accounted for. That only saves time: each window is also
  * checked before its next use.
  */
-static void purge_lost_peers(struct attach_cache *cache)
+static void purge_lost_segments(struct attach_cache *cache)
 {
 	uint64_t losses = cache->status ? cache->status->losses : 0;
-	struct cache_peer *peer, *next;
+	struct cached_segment *segment, *next;
 
-	for (peer = LIST_FIRST(&cache->peers); peer && cache->losses_handled < losses;
-	     peer = next) {
-		next = LIST_NEXT(peer, link);
-		if (peer->live && xrma_check_permit(peer->permit) == -EIDRM)
-			purge_peer(cache, peer);
+	for (segment = LIST_FIRST(&cache->segments); segment && cache->losses_handled < losses;
+	     segment = next) {
+		next = LIST_NEXT(segment, link);
+		if (segment->live && xrma_check_permit(segment->permit) == -EIDRM)
+			purge_segment(cache, segment);
 	}
 	cache->losses_handled = losses;
 }
@@ -254,12 +254,12 @@ static int recheck_locked(struct attach_cache *cache, struct window *window)
 		error = xrma_check_permit(window->permit);
 
 	if (!error)
-		atomic_store(&window->sound_at, losses);
+		atomic_store(&window->checked_at, losses);
 	else if (error == -EIDRM)
-		purge_peer(cache, window->peer);
+		purge_segment(cache, window->segment);
 	else
 		fail_window(cache, window, error);
-	purge_lost_peers(cache);
+	purge_lost_segments(cache);
 	return window->error;
 }
 
@@ -295,9 +295,10 @@ static void merge_if_idle(struct range *range, void *context)
 }
 
 /* Widen the range in @plan to the alignment and to its neighbours, within the segment. */
-static int plan_window(const struct attach_cache *cache, struct cache_peer *peer, struct plan *plan)
+static int plan_window(const struct attach_cache *cache, struct cached_segment *segment,
+		       struct plan *plan)
 {
-	uint64_t first = peer->extent.offset, limit = first + peer->extent.length;
+	uint64_t first = segment->extent.offset, limit = first + segment->extent.length;
 	uint64_t mask = cache->settings.cache_alignment - 1;
 	struct plan merging;
 
@@ -307,14 +308,14 @@ static int plan_window(const struct attach_cache *cache, struct cache_peer *peer
 	plan->end = MIN((plan->end - 1) | mask, limit - 1) + 1;
 
 	merging = *plan;
-	ranges_visit(peer->cached, plan->end, plan->start, merge_if_idle, &merging);
+	ranges_visit(segment->cached, plan->end, plan->start, merge_if_idle, &merging);
 	if (merging.end - merging.start <= cache->settings.cache_bytes)
 		*plan = merging;
 	return 0;
 }
 
-static int make_window(struct attach_cache *cache, struct cache_peer *peer, const struct plan *plan,
-		       struct window **made)
+static int make_window(struct attach_cache *cache, struct cached_segment *segment,
+		       const struct plan *plan, struct window **made)
 {
 	struct window *window = calloc(1, sizeof(*window));
 	void *address = NULL;
@@ -323,12 +324,12 @@ static int make_window(struct attach_cache *cache, struct cache_peer *peer, cons
 	if (!window)
 		return -ENOMEM;
 	window->losses = (const volatile uint64_t *)&cache->status->losses;
-	atomic_init(&window->sound_at, *window->losses);
+	atomic_init(&window->checked_at, *window->losses);
 	if (plan->end > plan->start)
-		error = xrma_attach(peer->permit, plan->start, plan->end - plan->start,
+		error = xrma_attach(segment->permit, plan->start, plan->end - plan->start,
 				    cache->attach_flags, &address);
 	else
-		error = xrma_check_permit(peer->permit);
+		error = xrma_check_permit(segment->permit);
 	if (error) {
 		free(window);
 		return error;
@@ -337,51 +338,51 @@ static int make_window(struct attach_cache *cache, struct cache_peer *peer, cons
 	window->range.start = plan->start;
 	window->range.end = plan->end;
 	window->shift = (uintptr_t)address - (uintptr_t)plan->start;
-	window->permit = peer->permit;
-	window->writable = peer->writable;
+	window->permit = segment->permit;
+	window->writable = segment->writable;
 	atomic_init(&window->references, 1);
 	window->cache = cache;
-	window->peer = peer;
-	peer->references++;
-	LIST_INSERT_HEAD(&peer->windows, window, peer_link);
+	window->segment = segment;
+	segment->references++;
+	LIST_INSERT_HEAD(&segment->windows, window, segment_link);
 	*made = window;
 	return 0;
 }
 
-static int add_window(struct attach_cache *cache, uint64_t segment, uint64_t offset,
-		      uint64_t length, struct window **window)
+static int add_window(struct attach_cache *cache, uint64_t id, uint64_t offset, uint64_t length,
+		      struct window **window)
 {
 	struct plan plan = { 0 };
-	struct cache_peer *peer;
-	int error = hold_peer(cache, segment, &peer);
+	struct cached_segment *segment;
+	int error = hold_segment(cache, id, &segment);
 
 	if (error)
 		return error;
 	if (length) {
 		plan.start = offset;
 		plan.end = offset + length;
-		error = plan_window(cache, peer, &plan);
+		error = plan_window(cache, segment, &plan);
 	}
 	if (!error)
-		error = make_window(cache, peer, &plan, window);
+		error = make_window(cache, segment, &plan, window);
 
 	if (!error) {
 		for (struct window *old = plan.merged, *next; old; old = next) {
 			next = old->next_merged;
-			uncache(cache, old);
+			drop_window(cache, old);
 			cache->stats.cache_merges++;
 		}
-		encache(cache, *window);
+		add_to_cache(cache, *window);
 	} else if (error == -EIDRM) {
 		/* The same answer as if we had never had a permit */
-		purge_peer(cache, peer);
+		purge_segment(cache, segment);
 		error = -ENOENT;
 	}
-	put_peer(peer);
+	put_segment(segment);
 	return error;
 }
 
-static int miss(struct attach_cache *cache, uint64_t segment, uint64_t offset, uint64_t length,
+static int miss(struct attach_cache *cache, uint64_t id, uint64_t offset, uint64_t length,
 		struct window **window)
 {
 	int error = cache->status ? 0 : xrma_status_page(&cache->status);
@@ -389,28 +390,28 @@ static int miss(struct attach_cache *cache, uint64_t segment, uint64_t offset, u
 	if (error)
 		return error;
 	cache->stats.cache_misses++;
-	purge_lost_peers(cache);
+	purge_lost_segments(cache);
 
-	error = add_window(cache, segment, offset, length, window);
+	error = add_window(cache, id, offset, length, window);
 	if (error == -ENOMEM || error == -ENOSPC) {
 		/* The cache itself may have used up the mappings or the permits. */
 		cache->stats.cache_evictions += cache->stats.cache_regions;
-		uncache_all(cache);
-		error = add_window(cache, segment, offset, length, window);
+		drop_all_windows(cache);
+		error = add_window(cache, id, offset, length, window);
 	}
 	return error;
 }
 
-static inline struct window *find_window(struct attach_cache *cache, uint64_t segment,
-					 uint64_t offset, uint64_t length)
+static inline struct window *find_window(struct attach_cache *cache, uint64_t id, uint64_t offset,
+					 uint64_t length)
 {
-	struct cache_peer *peer = find_peer(cache, segment);
+	struct cached_segment *segment = find_segment(cache, id);
 
-	if (!peer)
+	if (!segment)
 		return NULL;
 	if (!length)
-		return peer->unmapped;
-	return window_of(ranges_find(peer->cached, offset, offset + length));
+		return segment->unmapped;
+	return window_of(ranges_find(segment->cached, offset, offset + length));
 }
 
 static inline void count_hit(struct attach_cache *cache, struct window *window)
@@ -422,76 +423,69 @@ static inline void count_hit(struct attach_cache *cache, struct window *window)
 	cache->stats.cache_hits++;
 }
 
-/* Every case of attach_cache_get(). It is apart so that a plain hit stays short. */
-static __attribute__((noinline)) int get_slowly(struct attach_cache *cache, uint64_t segment,
+/* A miss, or a hit that the kernel must confirm. It is apart so that a plain hit stays short. */
+static __attribute__((noinline)) int get_slowly(struct attach_cache *cache, uint64_t id,
 						uint64_t offset, uint64_t length,
 						struct window **window)
 {
 	struct window *found;
-	int error = 0;
 
-	fork_lock_take(&cache->lock);
-	while ((found = find_window(cache, segment, offset, length))) {
+	while ((found = find_window(cache, id, offset, length))) {
 		atomic_fetch_add(&found->references, 1);
-		if (window_is_current(found) || !recheck_locked(cache, found))
-			break;
+		if (window_is_current(found) || !recheck_locked(cache, found)) {
+			count_hit(cache, found);
+			*window = found;
+			return 0;
+		}
 		/* It has left the cache, so the next round cannot find it again. */
 		put_locked(found);
 	}
-	if (found) {
+	return miss(cache, id, offset, length, window);
+}
+
+int attach_cache_get(struct attach_cache *cache, uint64_t id, uint64_t offset, uint64_t length,
+		     struct window **window)
+{
+	struct window *found;
+	int error = 0;
+
+	if (offset + length < offset)
+		return -ERANGE;
+	fork_lock_take(&cache->lock);
+	found = find_window(cache, id, offset, length);
+	if (found && window_is_current(found)) {
+		atomic_fetch_add_explicit(&found->references, 1, memory_order_relaxed);
 		count_hit(cache, found);
 		*window = found;
 	} else {
-		error = miss(cache, segment, offset, length, window);
+		error = get_slowly(cache, id, offset, length, window);
 	}
 	fork_lock_drop(&cache->lock);
 	return error;
 }
 
-int attach_cache_get(struct attach_cache *cache, uint64_t segment, uint64_t offset, uint64_t length,
-		     struct window **window)
+void attach_cache_forget(struct attach_cache *cache, uint64_t id)
 {
-	struct window *found;
-
-	if (offset + length < offset)
-		return -ERANGE;
-	if (!fork_lock_try(&cache->lock))
-		return get_slowly(cache, segment, offset, length, window);
-
-	found = find_window(cache, segment, offset, length);
-	if (!found || !window_is_current(found)) {
-		fork_lock_drop(&cache->lock);
-		return get_slowly(cache, segment, offset, length, window);
-	}
-	atomic_fetch_add_explicit(&found->references, 1, memory_order_relaxed);
-	count_hit(cache, found);
-	*window = found;
-	fork_lock_drop(&cache->lock);
-	return 0;
-}
-
-void attach_cache_forget(struct attach_cache *cache, uint64_t segment)
-{
-	struct cache_peer *peer;
+	struct cached_segment *segment;
 
 	fork_lock_take(&cache->lock);
-	peer = find_peer(cache, segment);
-	if (peer)
-		drop_peer(cache, peer, 0);
+	segment = find_segment(cache, id);
+	if (segment)
+		drop_segment(cache, segment, 0);
 	fork_lock_drop(&cache->lock);
 }
 
 void attach_cache_flush(struct attach_cache *cache)
 {
 	fork_lock_take(&cache->lock);
-	uncache_all(cache);
+	drop_all_windows(cache);
 	fork_lock_drop(&cache->lock);
 }
 
 void attach_cache_stats(struct attach_cache *cache, struct xrma_md_stats *stats)
 {
 	fork_lock_take(&cache->lock);
-	purge_lost_peers(cache);
+	purge_lost_segments(cache);
 	stats->cache_regions = cache->stats.cache_regions;
 	stats->cache_bytes = cache->stats.cache_bytes;
 	stats->cache_hits = cache->stats.cache_hits;
@@ -507,18 +501,18 @@ static void forget_parent(void *context)
 {
 	static const uint64_t no_losses;
 	struct attach_cache *cache = context;
-	struct cache_peer *peer, *next;
+	struct cached_segment *segment, *next;
 	struct window *window;
 
-	for (peer = LIST_FIRST(&cache->peers); peer; peer = next) {
-		next = LIST_NEXT(peer, link);
-		peer->permit = 0;
-		for (window = LIST_FIRST(&peer->windows); window;
-		     window = LIST_NEXT(window, peer_link)) {
+	for (segment = LIST_FIRST(&cache->segments); segment; segment = next) {
+		next = LIST_NEXT(segment, link);
+		segment->permit = 0;
+		for (window = LIST_FIRST(&segment->windows); window;
+		     window = LIST_NEXT(window, segment_link)) {
 			window->permit = 0;
 			window->losses = &no_losses;
 		}
-		drop_peer(cache, peer, -EBADFD);
+		drop_segment(cache, segment, -EBADFD);
 	}
 	cache->status = NULL;
 	cache->losses_handled = 0;
@@ -550,8 +544,8 @@ int attach_cache_close(struct attach_cache *cache)
 	bool busy;
 
 	fork_lock_take(&cache->lock);
-	uncache_all(cache);
-	busy = !LIST_EMPTY(&cache->peers);
+	drop_all_windows(cache);
+	busy = !LIST_EMPTY(&cache->segments);
 	fork_lock_drop(&cache->lock);
 	if (busy)
 		return -EBUSY;

@@ -4,7 +4,7 @@
  *
  * It is not exported. It needs only libxrma's public calls, so the libfabric
  * provider links a copy of its own. Every call is thread-safe. The child of
- * fork() finds the cache empty, and the windows that it held failed.
+ * fork() finds the cache empty, and the windows that it held give -EBADFD.
  *
  * The kernel keeps a window true to its owner's memory, so nothing here watches
  * malloc or mmap. The limits bound what is cached. A window that leaves the
@@ -22,7 +22,7 @@
 #include "ranges.h"
 
 struct attach_cache;
-struct cache_peer;
+struct cached_segment;
 
 struct window {
 	/* Fixed while the window is held */
@@ -36,11 +36,12 @@ struct window {
 	int error; /* why it no longer shows the owner's memory */
 	atomic_size_t references; /* its holders, and the cache while it is cached */
 	const volatile uint64_t *losses; /* in the status page */
-	_Atomic uint64_t sound_at; /* the value of *losses when it was last found sound */
+	_Atomic uint64_t
+		checked_at; /* the value of *losses when the kernel last confirmed the window */
 	struct attach_cache *cache;
-	struct cache_peer *peer;
+	struct cached_segment *segment;
 	struct window *next_merged;
-	LIST_ENTRY(window) peer_link;
+	LIST_ENTRY(window) segment_link;
 	TAILQ_ENTRY(window) lru_link;
 };
 
@@ -56,7 +57,7 @@ int attach_cache_close(struct attach_cache *cache);
 /*
  * Hold a window that shows [@offset, @offset + @length) of @segment, writable if
  * the segment allows it. A @length of 0 gives a permit and maps nothing. A hit
- * makes no system call, unless the process has had a loss since its last use.
+ * makes no system call, unless window_is_current() has become false.
  * -ENOENT: the segment is gone. -ERANGE: the range is not inside it.
  */
 int attach_cache_get(struct attach_cache *cache, uint64_t segment, uint64_t offset, uint64_t length,
@@ -78,10 +79,10 @@ static inline void *window_pointer(const struct window *window, uint64_t offset)
 	return (void *)(window->shift + (uintptr_t)offset);
 }
 
-/* Whether nothing has been lost since the window was last found sound */
+/* Whether the process has lost no segment or attachment since the window was checked */
 static inline bool window_is_current(struct window *window)
 {
-	return *window->losses == atomic_load_explicit(&window->sound_at, memory_order_relaxed);
+	return *window->losses == atomic_load_explicit(&window->checked_at, memory_order_relaxed);
 }
 
 /*

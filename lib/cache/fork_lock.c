@@ -1,33 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "fork_lock.h"
-
-/* Enough looks to outlast a holder that makes no system call */
-#define SPINS 200
 
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, fork_lock) all_locks = LIST_HEAD_INITIALIZER(all_locks);
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static int handlers_error;
-
-void fork_lock_wait(struct fork_lock *lock)
-{
-	for (int i = 0; i < SPINS; i++)
-		if (atomic_load_explicit(&lock->state, memory_order_relaxed) == FORK_LOCK_FREE &&
-		    fork_lock_try(lock))
-			return;
-	while (atomic_exchange(&lock->state, FORK_LOCK_AWAITED) != FORK_LOCK_FREE)
-		syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, FORK_LOCK_AWAITED, NULL);
-}
-
-void fork_lock_wake(struct fork_lock *lock)
-{
-	syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
-}
 
 static void lock_all(void)
 {
@@ -61,7 +38,7 @@ int fork_lock_init(struct fork_lock *lock, void (*in_child)(void *context), void
 	if (handlers_error)
 		return handlers_error;
 
-	atomic_init(&lock->state, FORK_LOCK_FREE);
+	pthread_mutex_init(&lock->mutex, NULL);
 	lock->in_child = in_child;
 	lock->context = context;
 	pthread_mutex_lock(&list_mutex);
@@ -75,4 +52,5 @@ void fork_lock_destroy(struct fork_lock *lock)
 	pthread_mutex_lock(&list_mutex);
 	LIST_REMOVE(lock, link);
 	pthread_mutex_unlock(&list_mutex);
+	pthread_mutex_destroy(&lock->mutex);
 }

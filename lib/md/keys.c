@@ -49,8 +49,8 @@ static int store_pointer(const struct xrma_key *key, uint64_t address, void **po
 }
 
 /* Apart, so that the usual case needs no stack frame. */
-static __attribute__((noinline)) int store_pointer_if_sound(const struct xrma_key *key,
-							    uint64_t address, void **pointer)
+static __attribute__((noinline)) int recheck_and_store(const struct xrma_key *key, uint64_t address,
+						       void **pointer)
 {
 	int error = window_recheck(key->handle);
 
@@ -64,7 +64,7 @@ int xrma_key_pointer(const struct xrma_key *key, uint64_t address, size_t length
 	if (!key_covers(key->address, key->length, address, length))
 		return -ERANGE;
 	if (!window_is_current(key->handle))
-		return store_pointer_if_sound(key, address, pointer);
+		return recheck_and_store(key, address, pointer);
 	return store_pointer(key, address, pointer);
 }
 
