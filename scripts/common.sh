@@ -83,6 +83,32 @@ deb_tree() {
 	cached "deb/$1-$(digest <<<"$versions")" deb_unpack "$@"
 }
 
+# The source index is kept apart, so that the system's apt needs no deb-src line and no root.
+deb_unpack_source() {
+	local apt=(apt-get -o "Dir::Etc::SourceList=$PWD/apt/sources.list"
+		-o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$PWD/apt/lists"
+		-o "Dir::Cache=$PWD/apt" -o APT::Sandbox::User="$(id -un)" -o Acquire::Retries=3)
+
+	say "Downloading the source of $2"
+	mkdir -p apt/lists/partial download
+	apt-cache madison "$1" | awk -F' [|] ' '$3 ~ /Packages$/ {
+		split($3, from, " "); sub("/", " ", from[2]); print "deb-src", from[1], from[2] }' |
+		sort -u >apt/sources.list
+	quietly "${apt[@]}" update
+	(cd download && quietly "${apt[@]}" source "$2")
+	mkdir -p "$(dirname "$3")"
+	mv download/*/"$3" "$3"
+	rm -rf apt download
+}
+
+# deb_source PACKAGE PATH: prints a cached directory with that part of an installed package's source.
+deb_source() {
+	local source
+
+	source=$(dpkg-query -Wf '${source:Package}=${source:Version}' "$1") || return
+	cached "source/${source/=/-}-$(digest <<<"$2")" deb_unpack_source "$1" "$source" "$2"
+}
+
 have_conda() { command -v micromamba >/dev/null; }
 
 conda_create() {
@@ -117,13 +143,9 @@ check() {
 	if "$@"; then pass "$name"; else fail "$name"; fi
 }
 
-# need_conda WHAT: true if micromamba is there. Otherwise WHAT is skipped, or fails in CI.
+# need_conda WHAT: true if micromamba is there. Otherwise WHAT fails.
 need_conda() {
 	have_conda && return
-	if [ -n "${CI:-}" ]; then
-		fail "$1: micromamba is not on PATH"
-	else
-		skip "$1: micromamba is not on PATH"
-	fi
+	fail "$1 cannot run: install micromamba, which Debian 12 does not package, and put it on PATH"
 	return 1
 }
