@@ -16,7 +16,7 @@ show = $(if $(V),,@echo '  $(1)	$@')
 
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all test-programs bench-programs test demo bench lint format clean
+.PHONY: all test-programs bench-programs quick-programs test check demo bench figures lint format clean
 
 all:
 
@@ -90,14 +90,23 @@ test-programs bench-programs: all
 tests/%-programs: all
 	@:
 
+# What the suites' `quick` scripts run
+quick-programs: tests/module-programs $(B)/tests/library/library $(B)/bench/report
+
 test:
 	@scripts/test $(SUITE)
+
+check:
+	@scripts/test --quick $(SUITE)
 
 demo:
 	@scripts/demo
 
 bench:
 	@bench/run
+
+figures:
+	@bench/figures $(FROM)
 
 # make has a LINT of its own.
 lint:
