@@ -7,7 +7,10 @@ $(call test_program,bench/report,$(wildcard bench/report/*.c),-lm)
 bench_program = $(call test_program,bench/$(1),$(addprefix bench/,harness.c $(2)) $(5),\
 	-lxrma -Wl$(comma)-z$(comma)now $(3),$(4))
 
-$(foreach name,touch small copy cache,$(call bench_program,$(name),$(name).c sharing.c,-ldl))
+$(foreach name,touch small copy cache together,\
+	$(call bench_program,$(name),$(name).c sharing.c,-ldl))
+$(call bench_program,patterns,patterns.c numa.c sharing.c,-ldl)
+$(call bench_program,locks,locks.c probes.c sharing.c,-ldl)
 $(call bench_program,keys,keys.c keys-xrma.c)
 $(call bench_program,fabric,fabric.c,-lfabric)
 

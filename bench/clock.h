@@ -31,16 +31,24 @@ static inline bool is_emulated(void)
 	return accelerator && !strcmp(accelerator, "tcg");
 }
 
-static inline const char *clock_unit(void)
-{
-	return counts_instructions() ? "instructions" : "nanoseconds";
-}
-
-static inline const char *clock_note(void)
+/* As a file of results names the clock that it was measured with */
+static inline const char *clock_name(void)
 {
 	if (counts_instructions())
+		return "instructions";
+	return is_emulated() ? "emulated" : "real";
+}
+
+static inline const char *unit_of_clock(const char *name)
+{
+	return !strcmp(name, "instructions") ? "instructions" : "nanoseconds";
+}
+
+static inline const char *note_on_clock(const char *name)
+{
+	if (!strcmp(name, "instructions"))
 		return "These figures are emulated: instruction counts, not times.";
-	if (is_emulated())
+	if (!strcmp(name, "emulated"))
 		return "These figures are emulated times, which say little about real hardware.";
 	return "These figures are times on this machine.";
 }

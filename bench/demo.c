@@ -135,7 +135,7 @@ static void be_the_peer(void)
 	own_copy = new_buffer();
 	require(xrma_get(offer.segment, XRMA_GET_WRITE, &permit, NULL), "xrma_get");
 	printf("Process %d reads 16 MiB of process %d's memory. Cost in %s:\n\n", getpid(), owner,
-	       clock_unit());
+	       unit_of_clock(clock_name()));
 	floor = cost(copy_locally, BYTES, 1);
 	printf("%-34s %12s %16s %10s\n", "", "16 MiB", "beyond the copy", "8 bytes");
 	printf("%-34s %12.0f\n", "a copy within one process", floor);
@@ -163,6 +163,7 @@ int main(void)
 	be_the_peer();
 	require_true(write(ends[1], "", 1) == 1 && wait(&status) == owner && !status,
 		     "the owner failed");
-	printf("\nEvery word was right, and the owner saw the peer's store.\n%s\n", clock_note());
+	printf("\nEvery word was right, and the owner saw the peer's store.\n%s\n",
+	       note_on_clock(clock_name()));
 	return 0;
 }

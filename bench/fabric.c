@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * One libfabric operation, until it has completed and its data has arrived. The method is the
- * provider's name. The target makes progress only while the operation needs it to.
+ * provider's name, or starts with "shm-" if the environment has shm use /dev/xpmem. The target
+ * makes progress only while the operation needs it to.
  */
 #include <sys/prctl.h>
 
@@ -55,6 +56,11 @@ static void require_fi(ssize_t result, const char *what)
 		give_up(what, fi_strerror(-result));
 }
 
+static bool shm_uses_xpmem(void)
+{
+	return !strncmp(method, "shm-", 4);
+}
+
 static void open_endpoint(bool is_target)
 {
 	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_CONTEXT };
@@ -69,7 +75,7 @@ static void open_endpoint(bool is_target)
 	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 	/* Without an order shm makes a CMA call even for 8 bytes, which costs it more. */
 	hints->tx_attr->msg_order = FI_ORDER_RAW;
-	hints->fabric_attr->prov_name = strdup(method);
+	hints->fabric_attr->prov_name = strdup(shm_uses_xpmem() ? "shm" : method);
 	require_fi(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info), "fi_getinfo");
 	fi_freeinfo(hints);
 
@@ -221,11 +227,16 @@ static uint64_t bytes_copied_by_module(void)
 	return values[XRMA_COUNTER_COPIED_BYTES];
 }
 
-/* The cost of the copy that the provider makes: shm's is always the kernel's. */
+/* The cost of the copy that the provider makes: the kernel's, or its own from an attachment */
 static double copy_cost(enum operation operation)
 {
 	uint64_t before;
 
+	if (shm_uses_xpmem()) {
+		if (!has_attachment(target.pid))
+			give_up("shm", "it did not use /dev/xpmem");
+		return memcpy_cost(shared->bytes);
+	}
 	if (!method_is("xrma"))
 		return kernel_copy_cost(shared->bytes);
 	before = bytes_copied_by_module();
@@ -274,7 +285,8 @@ int main(int argc, char **argv)
 	measure("fi-add", FETCH_ADD, 8, false);
 	measure("fi-send", SEND, 8, false);
 	measure("fi-send-1m", SEND, MIB, true);
-	if (method_is("xrma"))
+	/* Plain shm's copy is the kernel's, whose count cannot be set beside a memcpy's. */
+	if (!method_is("shm"))
 		measure("fi-write-1m", WRITE, MIB, false);
 
 	close_endpoint();

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -180,6 +181,31 @@ double kernel_copy_cost(size_t bytes)
 	return local_copy_cost(copy_like_the_kernel, bytes);
 }
 
+/* An attachment is a mapping of page frames that fork() leaves out. */
+bool has_attachment(pid_t pid)
+{
+	bool found = false;
+	char line[512];
+	FILE *mappings;
+
+	snprintf(line, sizeof(line), "/proc/%d/smaps", pid);
+	mappings = fopen(line, "r");
+	require(mappings, line);
+	while (fgets(line, sizeof(line), mappings))
+		found |= !strncmp(line, "VmFlags:", 8) && strstr(line, " pf") &&
+			 strstr(line, " dc");
+	fclose(mappings);
+	return found;
+}
+
+void write_setting(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_APPEND);
+
+	require(fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text), path);
+	close(fd);
+}
+
 void *new_shared(size_t bytes)
 {
 	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -216,13 +242,24 @@ struct process process_start(void)
 	return (struct process){ pid, ends[1] };
 }
 
-void process_call(struct process process, void (*function)(void))
+void process_begin(struct process process, void (*function)(void))
+{
+	if (send(process.socket, &function, sizeof(function), MSG_NOSIGNAL) != sizeof(function))
+		give_up("a child process", "ended early");
+}
+
+void process_finish(struct process process)
 {
 	char done;
 
-	if (send(process.socket, &function, sizeof(function), MSG_NOSIGNAL) != sizeof(function) ||
-	    read(process.socket, &done, 1) != 1)
+	if (read(process.socket, &done, 1) != 1)
 		give_up("a child process", "ended early");
+}
+
+void process_call(struct process process, void (*function)(void))
+{
+	process_begin(process, function);
+	process_finish(process);
 }
 
 void process_stop(struct process process)

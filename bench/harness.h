@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the benchmark programs share. Each is run as `PROGRAM METHOD SCALE`, and prints one line
- * a sample for report.c: row, method, scale, cost, page faults.
+ * a sample for the report: row, method, scale, cost, page faults.
  */
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
@@ -67,6 +67,12 @@ static inline void check_page(const char *page, size_t index)
 		give_up("checking the data", "a page holds the wrong number");
 }
 
+/* Whether the process has attached another's memory, by either module */
+bool has_attachment(pid_t pid);
+
+/* Writes to a file of the kernel's, such as a sysctl. */
+void write_setting(const char *path, const char *text);
+
 /* Memory that processes started later share with this one */
 void *new_shared(size_t bytes);
 
@@ -78,6 +84,9 @@ struct process {
 
 struct process process_start(void);
 void process_call(struct process process, void (*function)(void));
+/* The two halves of a call, for children that work at the same time */
+void process_begin(struct process process, void (*function)(void));
+void process_finish(struct process process);
 void process_stop(struct process process);
 
 #endif /* BENCH_HARNESS_H */

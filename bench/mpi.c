@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A two-rank MPI job: messages of 1 MiB from a reused buffer, and from buffers that are sent
- * once. The ranks take turns, and both are counted. The environment picks the transport.
+ * A two-rank MPI job: messages of 1 MiB from a reused buffer, from buffers that are sent once, and
+ * from new ones. The ranks take turns, and both are counted. The environment picks the transport.
  */
 #include <fcntl.h>
 #include <mpi.h>
@@ -83,32 +83,66 @@ static void transfer(size_t offset)
 	}
 }
 
-static void measure(const char *row, size_t step, double floor)
+/* CMA's copy is the kernel's, whose count cannot be set beside a memcpy's. */
+static bool whole_cost_compares(void)
 {
+	return !method_is("CMA") || !counts_instructions();
+}
+
+/* Each message's cost less the copy goes in `row`, and their mean with the copy in `whole_row`. */
+static void measure(const char *row, const char *whole_row, size_t step, double floor)
+{
+	const int count = MESSAGES - WARM_UP;
+	struct meter total = { 0 };
+
 	for (int i = 0; i < MESSAGES; i++) {
 		transfer(i * step);
 		if (rank)
 			continue;
 		check_inbox(buffer, i * step, MIB);
-		if (i >= WARM_UP)
+		if (i >= WARM_UP) {
 			record(row, shared->meter.spent - floor, shared->meter.faults);
+			total.spent += shared->meter.spent;
+			total.faults += shared->meter.faults;
+		}
 		shared->meter = (struct meter){ 0 };
 	}
+	if (!rank && whole_cost_compares())
+		record(whole_row, total.spent / count, (double)total.faults / count);
 }
 
-/* MPI falls back silently. An attachment is a mapping of page frames that fork() leaves out. */
-static bool has_attachment(void)
+/* The sender's part in a message from a buffer that lives for that message only */
+static void send_from_new_buffer(void)
 {
-	FILE *mappings = fopen("/proc/self/smaps", "r");
-	bool found = false;
-	char line[512];
+	struct stopwatch watch = stopwatch_start();
 
-	require(mappings, "/proc/self/smaps");
-	while (fgets(line, sizeof(line), mappings))
-		found |= !strncmp(line, "VmFlags:", 8) && strstr(line, " pf") &&
-			 strstr(line, " dc");
-	fclose(mappings);
-	return found;
+	buffer = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	require(buffer != MAP_FAILED, "mmap");
+	number_pages(buffer, MIB);
+	meter_add(&shared->meter, watch);
+	transfer(0);
+	watch = stopwatch_start();
+	munmap(buffer, MIB);
+	meter_add(&shared->meter, watch);
+}
+
+/* Each buffer is unmapped in the next message's time, so the warm-up evens the count. */
+static void measure_new_buffers(const char *row)
+{
+	const int count = MESSAGES - WARM_UP;
+
+	for (int i = 0; i < MESSAGES; i++) {
+		if (rank) {
+			send_from_new_buffer();
+			continue;
+		}
+		transfer(0);
+		check_inbox(buffer, 0, MIB);
+		if (i < WARM_UP)
+			shared->meter = (struct meter){ 0 };
+	}
+	if (!rank)
+		record(row, shared->meter.spent / count, (double)shared->meter.faults / count);
 }
 
 int main(int argc, char **argv)
@@ -123,9 +157,12 @@ int main(int argc, char **argv)
 
 	wait_for_turn();
 	floor = method_is("CMA") ? kernel_copy_cost(MIB) : memcpy_cost(MIB);
-	measure("mpi-reused", 0, floor);
-	measure("mpi-once", MIB, floor);
-	if (!rank && has_attachment() == method_is("CMA"))
+	measure("mpi-reused", "mpi-whole-reused", 0, floor);
+	measure("mpi-once", "mpi-whole-once", MIB, floor);
+	if (whole_cost_compares())
+		measure_new_buffers("mpi-whole-new");
+	/* MPI falls back silently. */
+	if (!rank && has_attachment(getpid()) == method_is("CMA"))
 		give_up("MPI", "it used another transport");
 	sem_post(&shared->turn[!rank]);
 	MPI_Finalize();

@@ -41,7 +41,7 @@ static void load_xpmem(void)
 		give_up(path, "this is no libxpmem");
 }
 
-static void export_memfd(void)
+static void allocate_memfd(void)
 {
 	int fd = memfd_create("bench", 0);
 
@@ -52,15 +52,17 @@ static void export_memfd(void)
 	number_pages(source->address, source->bytes);
 }
 
+static void allocate_numbered(void)
+{
+	if (way == BY_MEMFD)
+		allocate_memfd();
+	else
+		source->address = new_buffer(source->bytes, source->huge);
+}
+
 /* The whole address space, as MPI libraries export it */
 static void export(void)
 {
-	source->pid = getpid();
-	if (way == BY_MEMFD) {
-		export_memfd();
-		return;
-	}
-	source->address = new_buffer(source->bytes, source->huge);
 	if (way == BY_XRMA) {
 		require_ok(xrma_make(NULL, 0, 0600, XRMA_MAKE_WHOLE, &source->id), "xrma_make");
 	} else if (way == BY_XPMEM) {
@@ -93,7 +95,7 @@ static void get_permit(void)
 	}
 }
 
-struct process start_owner(size_t bytes, bool huge)
+struct process start_owner_of(void (*allocate)(void), size_t bytes, bool huge)
 {
 	struct process owner;
 
@@ -107,8 +109,15 @@ struct process start_owner(size_t bytes, bool huge)
 		source = new_shared(sizeof(*source));
 	*source = (struct source){ .bytes = bytes, .huge = huge };
 	owner = process_start();
+	source->pid = owner.pid;
+	process_call(owner, allocate);
 	process_call(owner, export);
 	return owner;
+}
+
+struct process start_owner(size_t bytes, bool huge)
+{
+	return start_owner_of(allocate_numbered, bytes, huge);
 }
 
 struct process start_peer(void)

@@ -24,6 +24,8 @@ extern uint64_t permit;
 
 /* New processes, so that no cache has seen them */
 struct process start_owner(size_t bytes, bool huge);
+/* The owner calls `allocate` to set source->address. Not for memfd. */
+struct process start_owner_of(void (*allocate)(void), size_t bytes, bool huge);
 struct process start_peer(void);
 
 /* Says so on stderr if the kernel gave the owner small pages instead. */

@@ -4,6 +4,7 @@
 
 #include "sharing.h"
 
+#define FEW_ATTACHMENTS 100
 #define ATTACHMENTS 10000
 
 static void cycle(void)
@@ -33,10 +34,37 @@ static void measure_owner(void)
 	measure_repeated("owner", use_a_page, 4);
 }
 
+static void measure_owner_of_few(void)
+{
+	measure_repeated("owner-100", use_a_page, 4);
+}
+
+static void attach_pages(size_t count)
+{
+	if (method_is("no-device"))
+		return;
+	for (size_t page = 0; page < count; page++)
+		check_page(attach(page * PAGE, PAGE), page);
+}
+
+static void attach_few(void)
+{
+	attach_pages(FEW_ATTACHMENTS);
+}
+
 static void attach_many(void)
 {
-	for (size_t page = 0; page < ATTACHMENTS; page++)
-		check_page(attach(page * PAGE, PAGE), page);
+	attach_pages(ATTACHMENTS);
+}
+
+static void with_few(void)
+{
+	struct process owner = start_owner(64 * MIB, false), peer = start_peer();
+
+	process_call(peer, attach_few);
+	process_call(owner, measure_owner_of_few);
+	process_stop(peer);
+	process_stop(owner);
 }
 
 int main(int argc, char **argv)
@@ -62,5 +90,7 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < count; i++)
 		process_stop(peers[i]);
 	process_stop(owner);
+	if (scale == 1 && !method_is("memfd"))
+		with_few();
 	return 0;
 }
