@@ -55,7 +55,7 @@ static int run_remove(struct xrma_space *space, union args *args)
 
 static int run_get(struct xrma_space *space, union args *args)
 {
-	return xrma_permit_issue(space, &args->get);
+	return xrma_permit_issue(space, &args->get, XRMA_ID_BITS);
 }
 
 static void undo_get(struct xrma_space *space, union args *args)

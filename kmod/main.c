@@ -37,7 +37,7 @@ static int __init xrma_init(void)
 	err = wait_for_random_bytes();
 	if (err)
 		return err;
-	xrma_node_id = xrma_random_id();
+	xrma_node_id = xrma_random_id(XRMA_ID_BITS);
 	xrma_counters_init();
 
 	/* Per CPU: a peer that sleeps for a work item leaves its CPU free to run it. */

@@ -85,7 +85,7 @@ static int get(struct xrma_space *space, struct xpmem_get __user *user)
 
 	request.segment = args.segment;
 	request.flags = args.access == XPMEM_READ_WRITE ? XRMA_GET_WRITE : 0;
-	err = xrma_permit_issue(space, &request);
+	err = xrma_permit_issue(space, &request, XRMA_ID_BITS);
 	if (!err && put_user(request.out_permit, &user->out_permit)) {
 		xrma_permit_release(space, request.out_permit);
 		return -EFAULT;

@@ -24,9 +24,9 @@ bool xrma_index_insert(struct xrma_index *index, struct xrma_index_node *key, u6
 	return true;
 }
 
-void xrma_index_insert_random(struct xrma_index *index, struct xrma_index_node *key)
+void xrma_index_insert_id(struct xrma_index *index, struct xrma_index_node *key, unsigned int bits)
 {
-	while (!xrma_index_insert(index, key, xrma_random_id()))
+	while (!xrma_index_insert(index, key, xrma_random_id(bits)))
 		;
 }
 
@@ -64,10 +64,10 @@ struct xrma_index_node *xrma_index_find(const struct xrma_index *index, u64 valu
 	return key && key->value == value ? key : NULL;
 }
 
-/* XPMEM's ids are signed, and valid when positive. */
-u64 xrma_random_id(void)
+/* From 1 to 2^@bits - 1 */
+u64 xrma_random_id(unsigned int bits)
 {
-	return get_random_u64() >> 1 ?: 1;
+	return get_random_u64() >> (64 - bits) ?: 1;
 }
 
 /* A name that is never reused, and that may be shown because it grants nothing. */

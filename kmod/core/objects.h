@@ -102,8 +102,10 @@ struct xrma_space {
 		enum xrma_counter reason;
 	} last_sigbus;
 
-	struct mutex segments_lock;	/* segments, and each one's permits */
+	struct mutex segments_lock;	/* the next three, and each segment's permits */
 	struct xrma_index segments;	/* by serial */
+	struct xrma_index strays;	/* by serial: see stray.c */
+	bool forgets_segments;
 
 	spinlock_t permits_lock;	/* permits, their attachments, and events */
 	struct xrma_index permits;	/* by id */
@@ -135,6 +137,11 @@ struct xrma_segment {
 	kgid_t gid;
 	bool gone;
 	struct xrma_index permits;	/* by serial */
+
+	/* See stray.c */
+	bool id_used;			/* a call has named it */
+	u64 repeats;			/* the serial of the segment that it repeats, or 0 */
+	struct xrma_index_node stray;	/* its value is 0 unless it is listed */
 };
 
 struct xrma_permit {

@@ -5,6 +5,7 @@
 
 #include "core/objects.h"
 #include "owner/pin.h"
+#include "owner/segment.h"
 
 /**
  * struct xrma_span - a request for an owner's pages, all in one chunk
@@ -43,22 +44,6 @@ struct xrma_gate_budget {
 void xrma_forget(struct xrma_space *owner, struct xrma_range range);
 void xrma_cache_trim(struct xrma_space *owner);
 bool xrma_evict_chunk(struct xrma_space *owner);
-
-/* segment.c */
-int xrma_segment_make(struct xrma_space *owner, u64 address, u64 length, u32 mode, u32 flags,
-		      u64 *id);
-int xrma_segment_remove(struct xrma_space *owner, u64 id);
-void xrma_segments_end(struct xrma_space *owner);
-struct xrma_segment *xrma_segment_lookup(u64 id);
-bool xrma_segment_admits(const struct xrma_segment *segment, bool write);
-int xrma_segment_locate(const struct xrma_segment *segment, u64 offset, u64 length,
-			bool whole_pages, struct xrma_range *source);
-
-/* The owner's address that offset 0 stands for. */
-static inline unsigned long xrma_segment_origin(const struct xrma_segment *segment)
-{
-	return segment->flags & XRMA_MAKE_ABSOLUTE ? 0 : segment->range.start;
-}
 
 /* snapshot.c */
 struct vm_area_struct *xrma_source_vma(struct mm_struct *mm, unsigned long address, bool write);

@@ -6,7 +6,7 @@
 #include "owner/owner.h"
 
 /* permit.c */
-int xrma_permit_issue(struct xrma_space *peer, struct xrma_ioc_get *args);
+int xrma_permit_issue(struct xrma_space *peer, struct xrma_ioc_get *args, unsigned int id_bits);
 int xrma_permit_release(struct xrma_space *peer, u64 id);
 int xrma_permit_check(struct xrma_space *peer, u64 id);
 void xrma_permits_end(struct xrma_space *peer);

@@ -5,7 +5,7 @@
 #include "peer/peer.h"
 
 /* List a new permit with its peer and its segment, which takes over the reference. */
-static int permit_publish(struct xrma_permit *permit, u64 *id)
+static int permit_publish(struct xrma_permit *permit, unsigned int id_bits, u64 *id)
 {
 	struct xrma_segment *segment = permit->segment;
 	struct xrma_space *peer = permit->peer;
@@ -20,7 +20,7 @@ static int permit_publish(struct xrma_permit *permit, u64 *id)
 		err = -ENOSPC;
 	} else {
 		xrma_index_insert(&segment->permits, &permit->serial, xrma_next_serial());
-		xrma_index_insert_random(&peer->permits, &permit->id);
+		xrma_index_insert_id(&peer->permits, &permit->id, id_bits);
 		xrma_count(peer, XRMA_COUNTER_PERMITS, 1);
 		*id = permit->id.value;
 	}
@@ -29,7 +29,7 @@ static int permit_publish(struct xrma_permit *permit, u64 *id)
 	return err;
 }
 
-int xrma_permit_issue(struct xrma_space *peer, struct xrma_ioc_get *args)
+int xrma_permit_issue(struct xrma_space *peer, struct xrma_ioc_get *args, unsigned int id_bits)
 {
 	struct xrma_segment *segment = xrma_segment_lookup(args->segment);
 	bool write = args->flags & XRMA_GET_WRITE;
@@ -56,7 +56,7 @@ int xrma_permit_issue(struct xrma_space *peer, struct xrma_ioc_get *args)
 	args->out_offset = segment->range.start - xrma_segment_origin(segment);
 	args->out_length = xrma_range_length(segment->range);
 
-	err = permit_publish(permit, &args->out_permit);
+	err = permit_publish(permit, id_bits, &args->out_permit);
 	if (err)
 		xrma_permit_put(permit);
 	return err;

@@ -23,24 +23,30 @@ static void finds_exact_keys_and_ceilings(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, index.count, 2);
 }
 
-static void ids_are_positive_and_use_63_bits(struct kunit *test)
+static void expect_ids_to_use(struct kunit *test, unsigned int bits)
 {
 	u64 any = 0, all = U64_MAX;
 	int i;
 
 	for (i = 0; i < 256; i++) {
-		u64 id = xrma_random_id();
+		u64 id = xrma_random_id(bits);
 
 		any |= id;
 		all &= id;
 	}
-	KUNIT_EXPECT_EQ(test, any, (u64)S64_MAX);
+	KUNIT_EXPECT_EQ(test, any, BIT_ULL(bits) - 1);
 	KUNIT_EXPECT_EQ(test, all, 0);
+}
+
+static void ids_use_the_bits_that_are_asked_for(struct kunit *test)
+{
+	expect_ids_to_use(test, XRMA_ID_BITS);
+	expect_ids_to_use(test, 56);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(finds_exact_keys_and_ceilings),
-	KUNIT_CASE(ids_are_positive_and_use_63_bits),
+	KUNIT_CASE(ids_use_the_bits_that_are_asked_for),
 	{}
 };
 
