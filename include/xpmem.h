@@ -30,7 +30,7 @@ struct xpmem_addr {
 /* From /dev/xpmem, for an inherited descriptor. This library never gives it. */
 #define XPMEM_ERRNO_NOPROC 2004
 
-/* xpmem_get() takes exactly one of these. */
+/* xpmem_get() takes one of these, or 0 for as much as the mode allows. */
 #define XPMEM_RDONLY 0x1
 #define XPMEM_RDWR 0x2
 

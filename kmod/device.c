@@ -39,8 +39,7 @@ static int run_make(struct xrma_space *space, union args *args)
 
 	if (make->reserved)
 		return -EOPNOTSUPP;
-	return xrma_segment_make(space, make->address, make->length, make->mode, make->flags,
-				 &make->out_segment);
+	return xrma_segment_make(space, make, XRMA_ID_BITS, 0);
 }
 
 static void undo_make(struct xrma_space *space, union args *args)
@@ -50,7 +49,10 @@ static void undo_make(struct xrma_space *space, union args *args)
 
 static int run_remove(struct xrma_space *space, union args *args)
 {
-	return xrma_segment_remove(space, args->id.id);
+	int err = xrma_segment_remove(space, args->id.id);
+
+	/* In this ABI, another process's id is no id at all. */
+	return err == -EACCES ? -ENOENT : err;
 }
 
 static int run_get(struct xrma_space *space, union args *args)
@@ -247,7 +249,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	void __user *user = (void __user *)argument;
 
 	if (number >= ARRAY_SIZE(calls) || command != _IO(XRMA_IOC_TYPE, number))
-		return -ENOTTY;
+		return xrma_xpmem_call(file, command, user);
 	if (!space)
 		return -EBADFD;
 	/* Small copies are all overhead, so theirs is compiled with constant sizes. */
@@ -258,10 +260,12 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 
 static const struct file_operations device_fops = {
 	.owner = THIS_MODULE,
-	.open = xrma_file_open,
-	.release = xrma_file_release,
+	.open = xrma_proc_open,
+	.flush = xrma_proc_flush,
+	.release = xrma_proc_release,
 	.unlocked_ioctl = device_ioctl,
 	.poll = xrma_file_poll,
+	.show_fdinfo = xrma_show_fdinfo,
 };
 
 struct miscdevice xrma_device = {

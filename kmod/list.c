@@ -6,22 +6,32 @@
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/sched/signal.h>
+#include <linux/seq_file.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 
 #include "module.h"
 
 /* Lists give addresses away, so the rule is like that of /proc/PID/maps. */
-static bool may_inspect(struct xrma_space *caller, struct xrma_space *space)
+bool xrma_may_inspect(struct xrma_space *space)
 {
 	if (READ_ONCE(space->ended))
 		return false;
-	if (space == caller)
+	if (space->mm == current->mm)
 		return true;
 	if (uid_eq(current_euid(), space->uid) && pid_vnr(space->pid) &&
 	    xrma_mm_is_dumpable(space->mm, space->pid))
 		return true;
 	return ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+/* Whose descriptor this is. One that a child has inherited keeps the module busy after that. */
+void xrma_show_fdinfo(struct seq_file *text, struct file *file)
+{
+	struct xrma_space *space = file->private_data;
+
+	seq_printf(text, "xrma_pid:\t%d\nxrma_serial:\t%llu\nxrma_ended:\t%d\n",
+		   pid_vnr(space->pid), space->serial.value, READ_ONCE(space->ended));
 }
 
 static struct xrma_space *find_process(struct xrma_space *caller, u64 serial)
@@ -31,7 +41,7 @@ static struct xrma_space *find_process(struct xrma_space *caller, u64 serial)
 	if (!serial)
 		return xrma_space_get(caller);
 	space = xrma_space_from_serial(serial);
-	if (space && (space->serial.value != serial || !may_inspect(caller, space))) {
+	if (space && (space->serial.value != serial || !xrma_may_inspect(space))) {
 		xrma_space_put(space);
 		return NULL;
 	}
@@ -99,7 +109,7 @@ static int emit_process(struct xrma_ioc_list *args, struct xrma_space *space)
 	return emit(args, &info, sizeof(info));
 }
 
-static int list_processes(struct xrma_space *caller, struct xrma_ioc_list *args)
+static int list_processes(struct xrma_ioc_list *args)
 {
 	struct xrma_space *space;
 	u64 next = 0;
@@ -107,7 +117,7 @@ static int list_processes(struct xrma_space *caller, struct xrma_ioc_list *args)
 
 	while (!err && (space = xrma_space_from_serial(next))) {
 		next = space->serial.value + 1;
-		if (may_inspect(caller, space))
+		if (xrma_may_inspect(space))
 			err = emit_process(args, space);
 		xrma_space_put(space);
 	}
@@ -221,7 +231,7 @@ int xrma_list(struct xrma_space *caller, struct xrma_ioc_list *args)
 		return -EINVAL;
 	args->out_count = 0;
 	if (args->kind == XRMA_LIST_PROCESSES)
-		return args->process ? -EINVAL : list_processes(caller, args);
+		return args->process ? -EINVAL : list_processes(args);
 
 	space = find_process(caller, args->process);
 	if (!space)

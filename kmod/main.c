@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Loading, unloading, and the administrator's settings. */
+/* Loading and unloading. */
 #include <linux/module.h>
 #include <linux/random.h>
 
@@ -16,9 +16,11 @@ static void __init serve_xpmem(void)
 	put_device(other);
 
 	xrma_serving_xpmem = !err;
-	if (err == -EEXIST)
+	if (!err)
+		xrma_proc_start();
+	else if (err == -EEXIST)
 		pr_notice("another driver has /dev/xpmem, so only /dev/xrma is served\n");
-	else if (err)
+	else
 		pr_notice("cannot add /dev/xpmem (%d), so only /dev/xrma is served\n", err);
 }
 
@@ -63,6 +65,7 @@ destroy_workqueue:
 
 static void __exit xrma_exit(void)
 {
+	xrma_proc_stop();
 	if (xrma_serving_xpmem)
 		misc_deregister(&xrma_xpmem_device);
 	misc_deregister(&xrma_device);
@@ -74,5 +77,7 @@ static void __exit xrma_exit(void)
 module_init(xrma_init);
 module_exit(xrma_exit);
 MODULE_DESCRIPTION("Map another process's memory");
+/* For sites that run `modprobe xpmem` */
+MODULE_ALIAS("xpmem");
 MODULE_VERSION(XRMA_VERSION);
 MODULE_LICENSE("GPL");

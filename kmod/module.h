@@ -8,8 +8,18 @@
 /* device.c, xpmem.c */
 extern struct miscdevice xrma_device;
 extern struct miscdevice xrma_xpmem_device;
+long xrma_xpmem_call(struct file *file, unsigned int command, void __user *user);
+
+/* proc.c */
+int xrma_proc_open(struct inode *inode, struct file *file);
+int xrma_proc_flush(struct file *file, fl_owner_t owner);
+int xrma_proc_release(struct inode *inode, struct file *file);
+void xrma_proc_start(void);
+void xrma_proc_stop(void);
 
 /* list.c */
+bool xrma_may_inspect(struct xrma_space *space);
+void xrma_show_fdinfo(struct seq_file *text, struct file *file);
 int xrma_read_counters(struct xrma_space *caller, struct xrma_ioc_counters *args);
 int xrma_list(struct xrma_space *caller, struct xrma_ioc_list *args);
 

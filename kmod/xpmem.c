@@ -1,91 +1,73 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/xpmem: the front end for programs that bring XPMEM's own library. */
+/*
+ * XPMEM's rules, in terms of xrma's objects: the one implementation, behind
+ * XPMEM's own libraries on /dev/xpmem and behind ours on either device.
+ * docs/abi.md lists where they differ from XPMEM's.
+ */
 #include <linux/module.h>
 #include <linux/uaccess.h>
+#include <uapi/xpmem_ioctl.h>
 
 #include "module.h"
 
-#define XPMEM_IOC_VERSION	_IO('x', 0)
-#define XPMEM_IOC_MAKE		_IO('x', 1)
-#define XPMEM_IOC_REMOVE	_IO('x', 2)
-#define XPMEM_IOC_GET		_IO('x', 3)
-#define XPMEM_IOC_RELEASE	_IO('x', 4)
-#define XPMEM_IOC_ATTACH	_IO('x', 5)
-#define XPMEM_IOC_DETACH	_IO('x', 6)
-#define XPMEM_IOC_FORK_BEGIN	_IO('x', 7)
-#define XPMEM_IOC_FORK_END	_IO('x', 8)
-
-#define XPMEM_VERSION		0x27004
-#define XPMEM_ALL_ADDRESSES	U64_MAX
+/* As in <xpmem.h> */
+#define XPMEM_MAXADDR_SIZE	U64_MAX
 #define XPMEM_PERMIT_MODE	1
-#define XPMEM_READ_ONLY		1
-#define XPMEM_READ_WRITE	2
+#define XPMEM_RDONLY		1
+#define XPMEM_RDWR		2
 /* Tells a forked child's library to open the device anew. */
-#define XPMEM_ENOPROC		2004
+#define XPMEM_ERRNO_NOPROC	2004
 
-struct xpmem_make {
-	u64 address;
-	u64 length;
-	s32 permit_type;
-	u64 mode;
-	u64 out_segment;
-};
+/* XPMEM's ids are short, and clients count on two of them fitting in 30 bytes as hex strings. */
+#define XPMEM_ID_BITS		56
 
-struct xpmem_get {
-	s64 segment;
-	s32 access;
-	s32 permit_type;
-	u64 mode;
-	u64 out_permit;
-};
-
-struct xpmem_attach {
-	s64 permit;
-	s64 offset;
-	u64 length;
-	u64 address;
-	s32 unused[2];
-};
-
-static int make(struct xrma_space *space, struct xpmem_make __user *user)
+static int xpmem_make(struct xrma_space *space, struct xpmem_ioc_make __user *user)
 {
-	struct xpmem_make args;
-	u32 flags = 0;
-	u64 id;
+	struct xrma_ioc_make request = {};
+	struct xpmem_ioc_make args;
 	int err;
 
 	if (copy_from_user(&args, user, sizeof(args)))
 		return -EFAULT;
 	if (args.permit_type != XPMEM_PERMIT_MODE || args.mode > 0777)
 		return -EINVAL;
-	if (args.length == XPMEM_ALL_ADDRESSES) {
-		flags = args.address ? 0 : XRMA_MAKE_WHOLE;
-		args.length = args.address ? TASK_SIZE_MAX - args.address : 0;
-	}
 
-	err = xrma_segment_make(space, args.address, args.length, args.mode, flags, &id);
-	if (!err && put_user(id, &user->out_segment)) {
-		xrma_segment_remove(space, id);
+	request.address = args.address;
+	request.mode = args.mode;
+	if (args.length != XPMEM_MAXADDR_SIZE)
+		request.length = args.length;
+	else if (args.address)
+		request.length = TASK_SIZE_MAX - args.address;
+	else
+		request.flags = XRMA_MAKE_WHOLE;
+	err = xrma_segment_make(space, &request, XPMEM_ID_BITS, args.out_segment);
+	if (!err && put_user(request.out_segment, &user->out_segment)) {
+		xrma_segment_remove(space, request.out_segment);
 		return -EFAULT;
 	}
 	return err;
 }
 
-static int get(struct xrma_space *space, struct xpmem_get __user *user)
+static int xpmem_get(struct xrma_space *space, struct xpmem_ioc_get __user *user)
 {
 	struct xrma_ioc_get request = {};
-	struct xpmem_get args;
+	struct xpmem_ioc_get args;
 	int err;
 
 	if (copy_from_user(&args, user, sizeof(args)))
 		return -EFAULT;
 	if (args.segment <= 0 || args.permit_type != XPMEM_PERMIT_MODE ||
-	    (args.access != XPMEM_READ_ONLY && args.access != XPMEM_READ_WRITE))
+	    (args.access && args.access != XPMEM_RDONLY && args.access != XPMEM_RDWR))
 		return -EINVAL;
 
 	request.segment = args.segment;
-	request.flags = args.access == XPMEM_READ_WRITE ? XRMA_GET_WRITE : 0;
-	err = xrma_permit_issue(space, &request, XRMA_ID_BITS);
+	request.flags = args.access == XPMEM_RDONLY ? 0 : XRMA_GET_WRITE;
+	err = xrma_permit_issue(space, &request, XPMEM_ID_BITS);
+	/* With neither flag, XPMEM checks for reading and grants writing. We grant what is allowed. */
+	if (err == -EACCES && !args.access) {
+		request.flags = 0;
+		err = xrma_permit_issue(space, &request, XPMEM_ID_BITS);
+	}
 	if (!err && put_user(request.out_permit, &user->out_permit)) {
 		xrma_permit_release(space, request.out_permit);
 		return -EFAULT;
@@ -93,15 +75,15 @@ static int get(struct xrma_space *space, struct xpmem_get __user *user)
 	return err;
 }
 
-static int attach(struct xrma_space *space, struct xpmem_attach __user *user)
+static int xpmem_attach(struct xrma_space *space, struct xpmem_ioc_attach __user *user)
 {
 	struct xrma_ioc_attach request = {};
-	struct xpmem_attach args;
+	struct xpmem_ioc_attach args;
 	int err;
 
 	if (copy_from_user(&args, user, sizeof(args)))
 		return -EFAULT;
-	if (args.permit <= 0 || args.offset < 0)
+	if (args.permit <= 0 || args.offset < 0 || args.address >= TASK_SIZE_MAX)
 		return -EINVAL;
 
 	request.permit = args.permit;
@@ -119,8 +101,8 @@ static int attach(struct xrma_space *space, struct xpmem_attach __user *user)
 	return err == -EIDRM ? -ENOENT : err;
 }
 
-/* The calls whose argument is one number. */
-static int end(struct xrma_space *space, unsigned int command, s64 __user *user)
+/* Remove, release and detach, whose argument is one number */
+static int xpmem_end(struct xrma_space *space, unsigned int command, s64 __user *user)
 {
 	s64 value;
 	int err;
@@ -139,40 +121,47 @@ static int end(struct xrma_space *space, unsigned int command, s64 __user *user)
 	return xrma_permit_release(space, value);
 }
 
-static long xpmem_ioctl(struct file *file, unsigned int command, unsigned long argument)
+/* The calls that both devices serve */
+long xrma_xpmem_call(struct file *file, unsigned int command, void __user *user)
 {
 	struct xrma_space *space = xrma_space_of(file);
-	void __user *user = (void __user *)argument;
 
-	if (command < XPMEM_IOC_VERSION || command > XPMEM_IOC_FORK_END)
+	if (command < XPMEM_IOC_MAKE || command > XPMEM_IOC_FORK_END)
 		return -ENOTTY;
-	if (command == XPMEM_IOC_VERSION)
-		return XPMEM_VERSION;
 	if (!space)
-		return -XPMEM_ENOPROC;
+		return -XPMEM_ERRNO_NOPROC;
 
 	switch (command) {
 	case XPMEM_IOC_MAKE:
-		return make(space, user);
+		return xpmem_make(space, user);
 	case XPMEM_IOC_GET:
-		return get(space, user);
+		return xpmem_get(space, user);
 	case XPMEM_IOC_ATTACH:
-		return attach(space, user);
+		return xpmem_attach(space, user);
 	case XPMEM_IOC_FORK_BEGIN:
 	case XPMEM_IOC_FORK_END:
 		/* XPMEM drops its pins around a fork; the notifier needs no such help. */
 		return 0;
 	default:
-		return end(space, command, user);
+		return xpmem_end(space, command, user);
 	}
+}
+
+static long xpmem_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	if (command == XPMEM_IOC_VERSION)
+		return XPMEM_INTERFACE_VERSION;
+	return xrma_xpmem_call(file, command, (void __user *)argument);
 }
 
 static const struct file_operations xpmem_fops = {
 	.owner = THIS_MODULE,
-	.open = xrma_file_open,
-	.release = xrma_file_release,
+	.open = xrma_proc_open,
+	.flush = xrma_proc_flush,
+	.release = xrma_proc_release,
 	.unlocked_ioctl = xpmem_ioctl,
 	.poll = xrma_file_poll,
+	.show_fdinfo = xrma_show_fdinfo,
 };
 
 struct miscdevice xrma_xpmem_device = {

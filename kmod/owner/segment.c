@@ -9,14 +9,22 @@
 static DEFINE_SPINLOCK(ids_lock);
 static struct xrma_index segments_by_id;
 
+static struct xrma_segment *segment_with_id(u64 id)
+{
+	lockdep_assert_held(&ids_lock);
+	return xrma_index_entry(xrma_index_find(&segments_by_id, id), struct xrma_segment, id);
+}
+
 struct xrma_segment *xrma_segment_lookup(u64 id)
 {
 	struct xrma_segment *segment;
 
 	spin_lock(&ids_lock);
-	segment = xrma_index_entry(xrma_index_find(&segments_by_id, id), struct xrma_segment, id);
-	if (segment)
+	segment = segment_with_id(id);
+	if (segment) {
 		kref_get(&segment->ref);
+		WRITE_ONCE(segment->id_used, true);
+	}
 	spin_unlock(&ids_lock);
 	return segment;
 }
@@ -54,50 +62,6 @@ int xrma_segment_locate(const struct xrma_segment *segment, u64 offset, u64 leng
 	return xrma_range_covers(bounds, *source) ? 0 : -ERANGE;
 }
 
-int xrma_segment_make(struct xrma_space *owner, u64 address, u64 length, u32 mode, u32 flags,
-		      u64 *id)
-{
-	struct xrma_range range = XRMA_EVERYTHING;
-	struct xrma_segment *segment;
-
-	if (mode & ~0777)
-		return -EINVAL;
-	if (flags & XRMA_MAKE_WHOLE) {
-		if (address || length)
-			return -EINVAL;
-		flags |= XRMA_MAKE_ABSOLUTE;
-	} else if (!xrma_range_from_user(&range, address, length) || range.end > TASK_SIZE_MAX) {
-		return -EINVAL;
-	}
-
-	segment = kzalloc(sizeof(*segment), GFP_KERNEL_ACCOUNT);
-	if (!segment)
-		return -ENOMEM;
-	kref_init(&segment->ref);
-	segment->owner = xrma_space_get(owner);
-	segment->range = range;
-	segment->flags = flags;
-	segment->mode = mode;
-	segment->uid = current_euid();
-	segment->gid = current_egid();
-
-	mutex_lock(&owner->segments_lock);
-	if (owner->segments.count >= READ_ONCE(xrma_params.max_segments)) {
-		mutex_unlock(&owner->segments_lock);
-		xrma_segment_put(segment);
-		return -ENOSPC;
-	}
-	xrma_index_insert(&owner->segments, &segment->serial, xrma_next_serial());
-	spin_lock(&ids_lock);
-	xrma_index_insert_random(&segments_by_id, &segment->id);
-	spin_unlock(&ids_lock);
-	*id = segment->id.value;
-	xrma_count(owner, XRMA_COUNTER_SEGMENTS, 1);
-	trace_xrma_make(segment, &range);
-	mutex_unlock(&owner->segments_lock);
-	return 0;
-}
-
 /* The caller zaps next, so that a peer can explain its fault. Keeps the list's reference. */
 static void segment_end(struct xrma_segment *segment)
 {
@@ -110,6 +74,7 @@ static void segment_end(struct xrma_segment *segment)
 	xrma_index_remove(&segments_by_id, &segment->id);
 	spin_unlock(&ids_lock);
 	xrma_index_remove(&owner->segments, &segment->serial);
+	xrma_stray_unlist(segment);
 	WRITE_ONCE(segment->gone, true);
 
 	for (node = rb_first(&segment->permits.root); node; node = rb_next(node)) {
@@ -120,17 +85,93 @@ static void segment_end(struct xrma_segment *segment)
 	trace_xrma_remove(segment, &segment->range);
 }
 
+static bool segments_are_full(const struct xrma_space *owner)
+{
+	return owner->segments.count >= READ_ONCE(xrma_params.max_segments);
+}
+
+/* List a new segment with its owner and under a new id, which takes over the reference. */
+static int segment_publish(struct xrma_segment *segment, unsigned int id_bits, u64 earlier_id)
+{
+	struct xrma_space *owner = segment->owner;
+	struct xrma_segment *stray, *earlier;
+
+	while ((stray = xrma_stray_take(owner, segments_are_full(owner)))) {
+		segment_end(stray);
+		xrma_segment_put(stray);
+		cond_resched();
+	}
+	if (segments_are_full(owner))
+		return -ENOSPC;
+
+	xrma_index_insert(&owner->segments, &segment->serial, xrma_next_serial());
+	spin_lock(&ids_lock);
+	earlier = earlier_id ? segment_with_id(earlier_id) : NULL;
+	if (earlier)
+		xrma_stray_note_make(segment, earlier);
+	xrma_index_insert_id(&segments_by_id, &segment->id, id_bits);
+	spin_unlock(&ids_lock);
+	xrma_count(owner, XRMA_COUNTER_SEGMENTS, 1);
+	trace_xrma_make(segment, &segment->range);
+	return 0;
+}
+
+/* @earlier_id: a segment that this call may be repeating (see stray.c), or any other number */
+int xrma_segment_make(struct xrma_space *owner, struct xrma_ioc_make *args, unsigned int id_bits,
+		      u64 earlier_id)
+{
+	struct xrma_range range = XRMA_EVERYTHING;
+	struct xrma_segment *segment;
+	u32 flags = args->flags;
+	int err;
+
+	if (args->mode & ~0777)
+		return -EINVAL;
+	if (flags & XRMA_MAKE_WHOLE) {
+		if (args->address || args->length)
+			return -EINVAL;
+		flags |= XRMA_MAKE_ABSOLUTE;
+	} else if (!xrma_range_from_user(&range, args->address, args->length) ||
+		   range.end > TASK_SIZE_MAX) {
+		return -EINVAL;
+	}
+
+	segment = kzalloc(sizeof(*segment), GFP_KERNEL_ACCOUNT);
+	if (!segment)
+		return -ENOMEM;
+	kref_init(&segment->ref);
+	segment->owner = xrma_space_get(owner);
+	segment->range = range;
+	segment->flags = flags;
+	segment->mode = args->mode;
+	segment->uid = current_euid();
+	segment->gid = current_egid();
+
+	mutex_lock(&owner->segments_lock);
+	err = segment_publish(segment, id_bits, earlier_id);
+	args->out_segment = segment->id.value;
+	mutex_unlock(&owner->segments_lock);
+	if (err)
+		xrma_segment_put(segment);
+	return err;
+}
+
+/* EACCES if it is another process's. */
 int xrma_segment_remove(struct xrma_space *owner, u64 id)
 {
 	struct xrma_segment *segment = xrma_segment_lookup(id);
-	int err = -ENOENT;
+	int err = 0;
 
 	if (!segment)
 		return -ENOENT;
 	mutex_lock(&owner->segments_lock);
-	if (segment->owner == owner && !segment->gone) {
+	if (segment->owner != owner) {
+		err = -EACCES;
+	} else if (segment->gone) {
+		err = -ENOENT;
+	} else {
+		xrma_stray_note_remove(segment);
 		segment_end(segment);
-		err = 0;
 	}
 	mutex_unlock(&owner->segments_lock);
 	if (!err) {

@@ -6,8 +6,8 @@
 #include "core/objects.h"
 
 /* segment.c */
-int xrma_segment_make(struct xrma_space *owner, u64 address, u64 length, u32 mode, u32 flags,
-		      u64 *id);
+int xrma_segment_make(struct xrma_space *owner, struct xrma_ioc_make *args, unsigned int id_bits,
+		      u64 earlier_id);
 int xrma_segment_remove(struct xrma_space *owner, u64 id);
 void xrma_segments_end(struct xrma_space *owner);
 struct xrma_segment *xrma_segment_lookup(u64 id);
@@ -20,5 +20,11 @@ static inline unsigned long xrma_segment_origin(const struct xrma_segment *segme
 {
 	return segment->flags & XRMA_MAKE_ABSOLUTE ? 0 : segment->range.start;
 }
+
+/* stray.c */
+void xrma_stray_note_make(struct xrma_segment *segment, const struct xrma_segment *earlier);
+void xrma_stray_note_remove(const struct xrma_segment *segment);
+void xrma_stray_unlist(struct xrma_segment *segment);
+struct xrma_segment *xrma_stray_take(struct xrma_space *owner, bool need_room);
 
 #endif /* XRMA_SEGMENT_H */

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* libxrma under threads and forks. The other files test its calls. */
+/* How libxrma and libxpmem keep a descriptor, under threads and forks. Others test their calls. */
 #include <dlfcn.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "helpers/helpers.h"
+#include "helpers/xpmem_device.h"
 
 #define THREADS 4
 
@@ -97,6 +100,82 @@ TEST(a_fork_amid_other_threads_calls_leaves_the_child_working)
 	}
 	for (int i = 0; i < THREADS; i++)
 		join_thread(threads[i]);
+}
+
+/* As in a container */
+static void hide_all_devices_but(const char *path)
+{
+	struct stat node;
+
+	ASSERT_SYS(stat(path, &node));
+	ASSERT_SYS(unshare(CLONE_NEWNS));
+	ASSERT_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	ASSERT_SYS(mount("none", "/dev", "tmpfs", 0, NULL));
+	ASSERT_SYS(mknod(path, node.st_mode, node.st_rdev));
+}
+
+static xpmem_segid_t xpmem_export(void *page)
+{
+	xpmem_segid_t segid = xpmem_make(page, PAGE, XPMEM_PERMIT_MODE, (void *)0600);
+
+	ASSERT_SYS(segid);
+	return segid;
+}
+
+static char *xpmem_import(xpmem_segid_t segid)
+{
+	struct xpmem_addr start = { xpmem_get(segid, XPMEM_RDWR, XPMEM_PERMIT_MODE, NULL), 0 };
+	char *view;
+
+	ASSERT_SYS(start.apid);
+	ASSERT_SYS(view = xpmem_attach(start, PAGE, NULL));
+	return view;
+}
+
+/* Runs 2 and 3 fork behind the C library's back. */
+TEST(libxpmem_works_with_either_device_alone_and_in_a_child, .runs = 4)
+{
+	char *memory = map_pattern(PAGE, 1);
+	xpmem_segid_t segid;
+	pid_t child;
+
+	hide_all_devices_but(_i % 2 ? XPMEM_DEVICE : XRMA_DEVICE_PATH);
+	ck_assert_int_eq(xpmem_version(), 0x27004);
+	segid = xpmem_export(memory);
+	child = _i / 2 ? (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) : fork();
+	if (!child) {
+		pattern_fill(xpmem_import(segid), PAGE, 2);
+		_exit(0);
+	}
+	reap_success(child);
+	ck_assert(pattern_matches(memory, PAGE, 2));
+	ASSERT_SYS(xpmem_remove(segid));
+}
+
+TEST(libxpmem_shares_libxrmas_descriptor_and_objects)
+{
+	char *memory = map_pattern(PAGE, 1), *view;
+	xpmem_segid_t segid = xpmem_export(memory);
+
+	ck_assert(copy_matches(get_permit(segid, 0), 0, PAGE, 1));
+	view = xpmem_import(make_range(memory, PAGE, 0600));
+	ck_assert(pattern_matches(view, PAGE, 1));
+	ASSERT_OK(xrma_detach(view));
+	ASSERT_OK(xrma_remove(segid));
+	ck_assert_int_eq(count_descriptors(), 1);
+}
+
+TEST(libxpmem_recovers_when_its_descriptor_is_closed, .runs = 2)
+{
+	char *memory = map_pattern(PAGE, 1);
+	int fd = dup(STDOUT_FILENO);
+
+	hide_all_devices_but(_i ? XPMEM_DEVICE : XRMA_DEVICE_PATH);
+	/* The library takes the lowest free number. */
+	close(fd);
+	ASSERT_SYS(xpmem_init());
+	ASSERT_SYS(close(fd));
+	ck_assert(pattern_matches(xpmem_import(xpmem_export(memory)), PAGE, 1));
 }
 
 TEST(a_null_result_pointer_is_an_error_and_makes_nothing)

@@ -104,6 +104,35 @@ TEST(a_user_sees_only_its_own_dumpable_processes)
 	ck_assert(may_inspect(target->pid, serial));
 }
 
+static uint64_t descriptor_field(const char *key, pid_t pid, int fd)
+{
+	return read_field(key, "/proc/%d/fdinfo/%d", pid, fd);
+}
+
+static pid_t start_idle_child(void)
+{
+	pid_t child = fork();
+
+	while (!child)
+		pause();
+	return child;
+}
+
+TEST(an_inherited_descriptor_names_its_opener_and_says_when_that_has_ended, .runs = 2)
+{
+	struct peer *rank = peer_start();
+	int fd = PEER_CALL(rank, open, _i ? "/dev/xpmem" : XRMA_DEVICE_PATH, O_RDWR);
+	pid_t pid = rank->pid, child = PEER_CALL(rank, start_idle_child);
+
+	ck_assert_uint_eq(descriptor_field("xrma_serial", child, fd), find_process(pid).serial);
+	ck_assert_uint_eq(descriptor_field("xrma_ended", child, fd), 0);
+	peer_kill(rank);
+	AWAIT(descriptor_field("xrma_ended", child, fd) == 1);
+	ck_assert_uint_eq(descriptor_field("xrma_pid", child, fd), pid);
+	ck_assert_uint_eq(find_process(pid).serial, 0);
+	ASSERT_SYS(kill(child, SIGKILL));
+}
+
 TEST(a_serial_gives_the_counters_of_another_process)
 {
 	struct share share = share_warm(PAGE);

@@ -122,7 +122,49 @@ TEST(a_bounded_segment_starts_at_offset_zero, .runs = 2)
 	ck_assert(pattern_matches(view, LENGTH, 1));
 	ck_assert_int_eq(try_store(view, 0), SIGSEGV);
 	ck_assert(pattern_matches_from(map(apid, PAGE + 3, 10), 10, 1, PAGE + 3));
-	ck_assert(try_map(apid, 0, LENGTH + 1, NULL) == MAP_FAILED);
+	ASSERT_ERRNO(try_map(apid, 0, LENGTH + 1, NULL), EINVAL);
+}
+
+TEST(a_segment_may_be_unaligned_or_reach_to_the_top, .runs = 2)
+{
+	char *memory = map_pattern(LENGTH, 1);
+	xpmem_apid_t apid;
+
+	choose_interface(_i);
+	apid = obtain(export(memory + 12, 100, 0600), XPMEM_RDWR, 0);
+	ck_assert(pattern_matches_from(map(apid, 0, 100), 100, 1, 12));
+	apid = obtain(export(memory, XPMEM_MAXADDR_SIZE, 0600), XPMEM_RDWR, 0);
+	ck_assert(pattern_matches(map(apid, 0, LENGTH), LENGTH, 1));
+}
+
+TEST(a_get_without_flags_gives_what_the_mode_allows_even_to_root, .runs = 2)
+{
+	char *memory = map_pattern(PAGE, 1), *view;
+
+	choose_interface(_i);
+	view = map(obtain(export(memory, PAGE, 0600), 0, 0), 0, PAGE);
+	pattern_fill(view, PAGE, 2);
+	view = map(obtain(export(memory, PAGE, 0400), 0, 0), 0, PAGE);
+	ck_assert(pattern_matches(view, PAGE, 2));
+	ck_assert_int_eq(try_store(view, 0), SIGSEGV);
+	ASSERT_ERRNO(xpmem->get(export(memory, PAGE, 0200), 0, XPMEM_PERMIT_MODE, NULL), EACCES);
+	ck_assert_uint_eq(OWN_COUNTER(PERMITS), 2);
+}
+
+TEST(ids_have_56_random_bits, .runs = 4)
+{
+	uint64_t in_any = 0, in_all = UINT64_MAX;
+
+	choose_interface(_i % 2);
+	for (int i = 0; i < 128; i++) {
+		xpmem_segid_t segid = export(NULL, PAGE, 0600);
+		uint64_t id = _i / 2 ? obtain(segid, XPMEM_RDWR, 0) : segid;
+
+		in_any |= id;
+		in_all &= id;
+	}
+	ck_assert_uint_eq(in_any, (1ULL << 56) - 1);
+	ck_assert_uint_eq(in_all, 0);
 }
 
 TEST(a_process_attaches_its_own_heap_stack_bss_and_constants, .runs = 2)
@@ -210,6 +252,8 @@ TEST(cleaning_up_succeeds_after_the_owners_remove_or_exit, .runs = 4)
 	else
 		PEER_CALL(import.owner, remove_segment, import.segment);
 	ck_assert_int_eq(try_load(import.view), SIGBUS);
+	ASSERT_ERRNO(try_map(import.permit, (off_t)import.memory, PAGE, NULL), ENOENT);
+	ASSERT_ERRNO(xpmem->get(import.segment, XPMEM_RDWR, XPMEM_PERMIT_MODE, NULL), ENOENT);
 	ASSERT_SYS(xpmem->detach(import.view + LENGTH - 1));
 	ASSERT_SYS(xpmem->release(import.permit));
 }
@@ -222,14 +266,21 @@ TEST(senseless_calls_fail_and_change_nothing, .runs = 2)
 	ASSERT_ERRNO(xpmem->make(memory, 0, XPMEM_PERMIT_MODE, MODE(0600)), EINVAL);
 	ASSERT_ERRNO(xpmem->make(memory, XPMEM_MAXADDR_SIZE - 1, XPMEM_PERMIT_MODE, MODE(0600)),
 		     EINVAL);
+	ASSERT_ERRNO(xpmem->make((void *)-PAGE, XPMEM_MAXADDR_SIZE, XPMEM_PERMIT_MODE, MODE(0600)),
+		     EINVAL);
 	ASSERT_ERRNO(xpmem->make(memory, PAGE, 2, MODE(0600)), EINVAL);
 	ASSERT_ERRNO(xpmem->make(memory, PAGE, XPMEM_PERMIT_MODE, MODE(1L << 32 | 0600)), EINVAL);
-	ASSERT_ERRNO(xpmem->get(import.segment, 0, XPMEM_PERMIT_MODE, NULL), EINVAL);
 	ASSERT_ERRNO(xpmem->get(import.segment, 3, XPMEM_PERMIT_MODE, NULL), EINVAL);
 	ASSERT_ERRNO(xpmem->get(import.segment, XPMEM_RDWR, 0, NULL), EINVAL);
 	ASSERT_ERRNO(xpmem->get(-1, XPMEM_RDWR, XPMEM_PERMIT_MODE, NULL), EINVAL);
 	ASSERT_ERRNO(xpmem->get(UNKNOWN_ID, XPMEM_RDWR, XPMEM_PERMIT_MODE, NULL), ENOENT);
-	ASSERT_ERRNO(xpmem->remove(import.segment), ENOENT);
+	ASSERT_ERRNO(xpmem->remove(import.segment), EACCES);
+	ASSERT_ERRNO(xpmem->remove(UNKNOWN_ID), ENOENT);
+	ASSERT_ERRNO(xpmem->remove(-1), EINVAL);
+	ASSERT_ERRNO(xpmem->release(UNKNOWN_ID), ENOENT);
+	ASSERT_ERRNO(try_map(UNKNOWN_ID, 0, PAGE, NULL), ENOENT);
+	ASSERT_ERRNO(try_map(0, 0, PAGE, NULL), EINVAL);
+	ASSERT_ERRNO(try_map(import.permit, 0, PAGE, (void *)-PAGE), EINVAL);
 	ASSERT_ERRNO(try_map(import.permit, 0, 0, NULL), EINVAL);
 	ASSERT_ERRNO(try_map(import.permit, -1, PAGE, NULL), EINVAL);
 	ASSERT_ERRNO(try_map(import.permit, 0, PAGE, memory + 1), EINVAL);
@@ -238,6 +289,19 @@ TEST(senseless_calls_fail_and_change_nothing, .runs = 2)
 	ck_assert_uint_eq(OWN_COUNTER(SEGMENTS), 0);
 	ck_assert_uint_eq(OWN_COUNTER(PERMITS), 1);
 	ck_assert_uint_eq(OWN_COUNTER(ATTACHMENTS), 1);
+}
+
+static int try_release(xpmem_apid_t apid)
+{
+	return SYS_RESULT(xpmem->release(apid));
+}
+
+TEST(another_process_cannot_end_a_permit, .runs = 2)
+{
+	struct import import = import_whole(_i);
+
+	ASSERT_ERROR(PEER_CALL(import.owner, try_release, import.permit), ENOENT);
+	ck_assert(pattern_matches(import.view, LENGTH, 1));
 }
 
 TEST(a_forked_child_starts_afresh, .runs = 2)
@@ -260,17 +324,17 @@ static void assert_refused_in_child(int fd)
 		ASSERT_ERRNO(ioctl(fd, request, argument), XPMEM_ERRNO_NOPROC);
 }
 
-TEST(the_device_refuses_other_processes_bad_pointers_and_other_requests)
+TEST(each_device_refuses_other_processes_bad_pointers_and_other_requests, .runs = 2)
 {
 	struct xrma_ioc_query native = { .size = sizeof(native) };
 	uint64_t *make = map_anonymous(PAGE);
-	int fd = open(XPMEM_DEVICE, O_RDWR);
+	int fd = open(_i ? XRMA_DEVICE_PATH : XPMEM_DEVICE, O_RDWR);
 
 	PEER_CALL(peer_start(), assert_refused_in_child, fd);
 	for (int request = XPMEM_CMD_MAKE; request <= XPMEM_CMD_DETACH; request++)
 		ASSERT_ERRNO(ioctl(fd, request, NULL), EFAULT);
 	ASSERT_ERRNO(ioctl(fd, _IO('x', 100), make), ENOTTY);
-	ASSERT_ERRNO(ioctl(fd, XRMA_IOC_QUERY, &native), ENOTTY);
+	ck_assert_int_eq(SYS_RESULT(ioctl(fd, XRMA_IOC_QUERY, &native)), _i ? 0 : -ENOTTY);
 
 	make[1] = XPMEM_MAXADDR_SIZE;
 	make[2] = XPMEM_PERMIT_MODE;
