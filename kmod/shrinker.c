@@ -17,18 +17,6 @@ static unsigned long shrink_cache(struct xrma_space *owner, unsigned long wanted
 	return freed;
 }
 
-static unsigned long shrink_pins(struct xrma_space *space, unsigned long wanted)
-{
-	unsigned long freed = 0, bytes;
-
-	if (!READ_ONCE(space->pins.regions.idle_bytes) || !mutex_trylock(&space->pins.lock))
-		return 0;
-	while (freed < wanted && (bytes = xrma_pins_evict_one(space)))
-		freed += bytes >> PAGE_SHIFT;
-	xrma_pins_unlock(space);
-	return freed;
-}
-
 /* Go once round the spaces at most, starting after the last one that was shrunk. */
 static unsigned long shrink_spaces(unsigned long (*shrink)(struct xrma_space *, unsigned long),
 				   u64 *cursor, unsigned long wanted)
@@ -78,7 +66,7 @@ static unsigned long scan_pins(struct shrinker *shrinker, struct shrink_control 
 {
 	static u64 cursor;
 
-	return shrink_spaces(shrink_pins, &cursor, control->nr_to_scan);
+	return shrink_spaces(xrma_pins_shrink, &cursor, control->nr_to_scan);
 }
 
 int xrma_shrinkers_start(void)

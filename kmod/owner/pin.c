@@ -1,196 +1,142 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Pins, and the limits on them. A pin only keeps memory resident and
- * translated: what peers see is the notifier's business, pinned or not.
- */
-#include <linux/capability.h>
-#include <linux/memcontrol.h>
-#include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
-
+/* Pinning and unpinning, as their owner asks for them. */
 #include "owner/owner.h"
 #include "core/trace.h"
 
 struct pin {
-	struct xrma_index_node id;
-	struct xrma_range range;
+	struct xrma_index_node id;		/* in xrma_pins.by_id */
+	struct interval_tree_node range;	/* in xrma_pinned_set.pins */
 };
 
 void xrma_pins_init(struct xrma_space *space)
 {
 	mutex_init(&space->pins.lock);
 	xrma_pinned_set_init(&space->pins.regions);
+	INIT_DELAYED_WORK(&space->pins.expiry, xrma_pins_expire);
 	INIT_DELAYED_WORK(&space->pins.repair, xrma_pins_repair);
 }
 
-static void set_level(struct xrma_space *space, enum xrma_counter counter, long level)
+static int fill_gaps(struct xrma_space *space, struct xrma_range range)
 {
-	long delta = level - atomic64_read(&space->counters[counter]);
+	for (;;) {
+		struct xrma_range gap;
+		int err;
 
-	if (delta)
-		xrma_count(space, counter, delta);
-}
-
-/* The levels are published here, so that no path can forget one. */
-void xrma_pins_unlock(struct xrma_space *space)
-{
-	struct xrma_pins *pins = &space->pins;
-
-	set_level(space, XRMA_COUNTER_PINS, pins->by_id.count);
-	set_level(space, XRMA_COUNTER_PINNED_REGIONS, pins->regions.count);
-	set_level(space, XRMA_COUNTER_PINNED_BYTES, pins->regions.bytes);
-	set_level(space, XRMA_COUNTER_IDLE_BYTES, pins->regions.idle_bytes);
-	mutex_unlock(&pins->lock);
-}
-
-/* A region is charged in full for all its life, so a repair can never be refused. */
-static void uncharge(struct xrma_space *space, unsigned long bytes)
-{
-	atomic64_sub(bytes >> PAGE_SHIFT, &space->mm->pinned_vm);
-}
-
-void xrma_pins_drop_region(struct xrma_space *space, struct xrma_pinned *region)
-{
-	unsigned long bytes = xrma_range_length(xrma_pinned_range(region));
-
-	lockdep_assert_held(&space->pins.lock);
-	xrma_pinned_set_remove(&space->pins.regions, region);
-	uncharge(space, bytes);
-}
-
-/* Drop the region that has been idle longest, and return its size or 0. */
-unsigned long xrma_pins_evict_one(struct xrma_space *space)
-{
-	struct xrma_pinned *region = xrma_pinned_set_oldest_idle(&space->pins.regions);
-	unsigned long bytes;
-
-	if (!region)
-		return 0;
-	bytes = xrma_range_length(xrma_pinned_range(region));
-	xrma_pins_drop_region(space, region);
-	xrma_count(space, XRMA_COUNTER_PIN_EVICTIONS, 1);
-	return bytes;
-}
-
-/* capable() comes last, since a security module may log each call. */
-static bool within_memlock(unsigned long pages)
-{
-	return pages <= rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT || capable(CAP_IPC_LOCK);
-}
-
-static bool try_charge(struct xrma_space *space, struct xrma_shortfall need)
-{
-	struct xrma_pinned_set *regions = &space->pins.regions;
-
-	if (!need.regions)
-		return true;
-	if ((u64)regions->count + need.regions > READ_ONCE(xrma_params.max_pinned_regions) ||
-	    regions->bytes + need.bytes > READ_ONCE(xrma_params.max_pinned_bytes))
-		return false;
-	if (within_memlock(atomic64_add_return(need.bytes >> PAGE_SHIFT, &space->mm->pinned_vm)))
-		return true;
-	uncharge(space, need.bytes);
-	return false;
-}
-
-/* Charge for the gaps in @range, evicting idle regions until they fit. */
-static int make_room(struct xrma_space *space, struct xrma_range range, unsigned long *charged)
-{
-	struct xrma_pinned_set *regions = &space->pins.regions;
-	struct xrma_shortfall need = xrma_pinned_set_shortfall(regions, range);
-
-	while (!try_charge(space, need)) {
-		struct xrma_pinned *victim = xrma_pinned_set_oldest_idle(regions);
-		bool opens_gap;
-
-		/* Spare the cache if the range could not fit into an empty one. */
-		if (!victim || xrma_range_length(range) > READ_ONCE(xrma_params.max_pinned_bytes) ||
-		    !within_memlock(xrma_range_length(range) >> PAGE_SHIFT)) {
-			xrma_count(space, XRMA_COUNTER_PIN_REFUSALS, 1);
-			return -EDQUOT;
-		}
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		opens_gap = xrma_range_overlaps(xrma_pinned_range(victim), range);
-		xrma_pins_evict_one(space);
-		if (opens_gap)
-			need = xrma_pinned_set_shortfall(regions, range);
+		xrma_pins_lock_regions(space);
+		gap = xrma_pinned_set_first_gap(&space->pins.regions, range);
+		xrma_pins_unlock_regions(space);
+		if (xrma_range_empty(gap))
+			return 0;
+		err = xrma_pinned_set_add(&space->pins.regions, gap);
+		if (err)
+			return err;
+		range.start = gap.end;
 	}
-	*charged = need.bytes;
-	return 0;
 }
 
-/* Spoilt idle regions are not worth a repair. Returns whether a busy one is stale in @range. */
-static bool drop_stale_idle(struct xrma_space *space, struct xrma_range range)
+/* Fault in, pin and translate @range, which lies in @region. */
+static int populate_region(struct xrma_space *space, struct xrma_pinned *region,
+			   struct xrma_range range)
+{
+	struct xrma_range rest = range;
+	int err;
+
+	if (xrma_range_empty(range))
+		return 0;
+	err = xrma_pending_wait(space, range, false);
+	if (err)
+		return err;
+	WRITE_ONCE(region->pinner, current);
+	err = xrma_pin_pages(space, region, &rest, true);
+	WRITE_ONCE(region->pinner, NULL);
+	if (!err)
+		xrma_pin_translate(space, range, true);
+	return err;
+}
+
+/* Pin what is stale in @range. The worker sees to the rest of those regions. */
+static int populate_stale(struct xrma_space *space, struct xrma_range range)
 {
 	struct xrma_pinned_set *regions = &space->pins.regions;
 	struct xrma_range rest = range;
 	struct xrma_pinned *region;
-	bool busy_stale = false;
+	int err = 0;
 
-	while ((region = xrma_pinned_set_first(regions, rest))) {
+	xrma_pins_lock_regions(space);
+	while (!err && (region = xrma_pinned_set_first(regions, rest))) {
+		struct xrma_range stale = xrma_pinned_take_stale(regions, region);
+
+		xrma_pins_unlock_regions(space);
+		err = populate_region(space, region, xrma_range_intersect(stale, range));
+		xrma_pins_lock_regions(space);
+		if (err || !xrma_range_covers(range, stale))
+			xrma_pinned_mark_stale(regions, region, stale);
 		rest.start = xrma_pinned_range(region).end;
-		if (!xrma_pinned_is_stale(regions, region, region->users ? range : XRMA_EVERYTHING))
-			continue;
-		if (region->users)
-			busy_stale = true;
-		else
-			xrma_pins_drop_region(space, region);
 	}
-	return busy_stale;
-}
-
-static int add_regions(struct xrma_space *space, struct xrma_range range)
-{
-	unsigned long charged;
-	int err = make_room(space, range, &charged);
-
-	while (!err && charged) {
-		struct xrma_range gap = xrma_pinned_set_first_gap(&space->pins.regions, range);
-
-		err = xrma_pinned_set_add(&space->pins.regions, gap);
-		if (err)
-			uncharge(space, charged);
-		charged -= xrma_range_length(gap);
-		range.start = gap.end;
-	}
+	if (regions->stale_count)
+		xrma_pins_repair_soon(space);
+	xrma_pins_unlock_regions(space);
 	return err;
 }
 
-static int pin_regions(struct xrma_space *space, struct xrma_range range)
+static void end_pin(struct xrma_space *space, struct pin *pin)
 {
-	struct xrma_pinned *region;
-	int err = 0;
-
-	while (!err && (region = xrma_pinned_set_first(&space->pins.regions, range))) {
-		err = xrma_pinned_pin(space, region, range);
-		range.start = xrma_pinned_range(region).end;
-	}
-	return err;
+	xrma_pins_lock_regions(space);
+	xrma_pinned_set_remove_pin(&space->pins.regions, &pin->range);
+	xrma_pins_release_unused(space, xrma_node_range(&pin->range));
+	xrma_pins_unlock_regions(space);
 }
 
-static int hold_range(struct xrma_space *space, struct xrma_range range)
+/* @hit: the cache had all the pages. */
+static int begin_pin(struct xrma_space *space, struct pin *pin, struct xrma_range range, bool *hit)
 {
-	struct xrma_pinned_set *regions = &space->pins.regions;
-	bool stale = drop_stale_idle(space, range);
-	bool hit = !stale && xrma_range_empty(xrma_pinned_set_first_gap(regions, range));
-	int err = 0;
+	struct xrma_pin_found found;
+	bool has_gaps;
+	int err;
 
-	if (!hit)
-		err = add_regions(space, range) ?: pin_regions(space, range);
-	trace_xrma_pin(space, &range, hit, err);
+	xrma_pins_lock_regions(space);
+	err = xrma_pins_make_room(space, range, &has_gaps);
 	if (err) {
-		drop_stale_idle(space, range);
+		xrma_pins_unlock_regions(space);
 		return err;
 	}
-	xrma_pinned_set_hold(regions, range);
+	found = xrma_pinned_set_add_pin(&space->pins.regions, &pin->range, range);
+	if (found.excess) {
+		xrma_pins_release_unused(space, range);
+		/* Splitting may have taken the room that was made for new regions. */
+		if (has_gaps)
+			err = xrma_pins_make_room(space, range, &has_gaps);
+	}
+	xrma_pins_unlock_regions(space);
+
+	*hit = !has_gaps && !found.stale;
+	if (!err && !*hit)
+		err = fill_gaps(space, range) ?: populate_stale(space, range);
+	if (err)
+		end_pin(space, pin);
+	return err;
+}
+
+static int add_pin(struct xrma_space *space, struct pin *pin, struct xrma_range range, u64 *id)
+{
+	bool hit = false;
+	int err;
+
+	if (space->pins.by_id.count >= READ_ONCE(xrma_params.max_pins))
+		return -ENOSPC;
+	err = begin_pin(space, pin, range, &hit);
+	trace_xrma_pin(space, &range, hit, err);
+	if (err)
+		return err;
+	xrma_index_insert_random(&space->pins.by_id, &pin->id);
+	*id = pin->id.value;
+	xrma_count(space, XRMA_COUNTER_PINS, 1);
 	xrma_count(space, hit ? XRMA_COUNTER_PIN_HITS : XRMA_COUNTER_PIN_MISSES, 1);
 	return 0;
 }
 
 int xrma_pin(struct xrma_space *space, u64 address, u64 length, u64 *id)
 {
-	struct xrma_pins *pins = &space->pins;
 	struct xrma_range range;
 	struct pin *pin;
 	int err;
@@ -202,276 +148,57 @@ int xrma_pin(struct xrma_space *space, u64 address, u64 length, u64 *id)
 	pin = kmalloc(sizeof(*pin), GFP_KERNEL_ACCOUNT);
 	if (!pin)
 		return -ENOMEM;
-	pin->range = xrma_range_pages(range);
 
-	if (mutex_lock_killable(&pins->lock)) {
-		kfree(pin);
-		return -EINTR;
+	err = mutex_lock_killable(&space->pins.lock);
+	if (!err) {
+		err = add_pin(space, pin, xrma_range_pages(range), id);
+		mutex_unlock(&space->pins.lock);
 	}
-	if (pins->by_id.count >= READ_ONCE(xrma_params.max_pins))
-		err = -ENOSPC;
-	else
-		err = hold_range(space, pin->range);
-	if (err) {
+	if (err)
 		kfree(pin);
-	} else {
-		xrma_index_insert_random(&pins->by_id, &pin->id);
-		*id = pin->id.value;
-	}
-	xrma_pins_unlock(space);
 	return err;
 }
 
-static void pin_end(struct xrma_space *space, struct xrma_index_node *key)
+static void free_pin(struct xrma_space *space, struct pin *pin)
 {
-	struct pin *pin = container_of(key, struct pin, id);
-
-	xrma_index_remove(&space->pins.by_id, key);
-	xrma_pinned_set_unhold(&space->pins.regions, pin->range);
-	drop_stale_idle(space, pin->range);
+	xrma_index_remove(&space->pins.by_id, &pin->id);
+	xrma_count(space, XRMA_COUNTER_PINS, -1);
 	kfree(pin);
 }
 
 int xrma_unpin(struct xrma_space *space, u64 id)
 {
-	struct xrma_index_node *key;
+	struct pin *pin;
+	int err = -ENOENT;
 
 	if (mutex_lock_killable(&space->pins.lock))
 		return -EINTR;
-	key = xrma_index_find(&space->pins.by_id, id);
-	if (key)
-		pin_end(space, key);
-	xrma_pins_unlock(space);
-	return key ? 0 : -ENOENT;
+	pin = xrma_index_entry(xrma_index_find(&space->pins.by_id, id), struct pin, id);
+	if (pin) {
+		end_pin(space, pin);
+		free_pin(space, pin);
+		err = 0;
+	}
+	mutex_unlock(&space->pins.lock);
+	return err;
 }
 
 void xrma_pins_end(struct xrma_space *space)
 {
+	struct xrma_pins *pins = &space->pins;
 	struct xrma_pinned *region;
-	struct xrma_index_node *key;
+	struct pin *pin;
 
-	mutex_lock(&space->pins.lock);
-	while ((key = xrma_index_ceiling(&space->pins.by_id, 0))) {
-		pin_end(space, key);
+	mutex_lock(&pins->lock);
+	xrma_pins_lock_regions(space);
+	while ((pin = xrma_index_entry(xrma_index_ceiling(&pins->by_id, 0), struct pin, id))) {
+		xrma_pinned_set_remove_pin(&pins->regions, &pin->range);
+		free_pin(space, pin);
 		cond_resched();
 	}
-	while ((region = xrma_pinned_set_oldest_idle(&space->pins.regions)))
-		xrma_pins_drop_region(space, region);
-	xrma_pins_unlock(space);
-}
-
-#define BATCH		64
-#define FIRST_DELAY	msecs_to_jiffies(4)
-#define LONGEST_DELAY	msecs_to_jiffies(500)
-/* A repair that keeps failing gets this small a share of one CPU. */
-#define REST_PER_WORK	20
-
-/* Pin a batch at the start of @range, all in one VMA. Returns how many pages, or an error. */
-static long pin_batch(struct xrma_space *space, struct xrma_pinned *region,
-		      struct xrma_range range, bool may_wait)
-{
-	unsigned int flags = FOLL_LONGTERM | (may_wait ? 0 : FOLL_NOWAIT);
-	struct page *pages[BATCH];
-	struct vm_area_struct *vma;
-	int locked = 1;
-	long count, i;
-
-	count = xrma_owner_lock(space, may_wait);
-	if (count)
-		return count;
-	vma = xrma_source_vma(space->mm, range.start, false);
-	if (IS_ERR(vma)) {
-		xrma_owner_unlock(space);
-		return -EFAULT;
-	}
-	/* Make it ready for peers' stores, unless writeback will take that back anyway. */
-	if (may_wait && (vma->vm_flags & VM_WRITE) && !xrma_vma_has_writeback(vma))
-		flags |= FOLL_WRITE;
-	count = xrma_range_length(xrma_range_intersect(range, xrma_vma_range(vma))) >> PAGE_SHIFT;
-
-	count = xrma_pin_user_pages(space->mm, range.start, min_t(long, count, BATCH), flags, pages,
-				    may_wait ? &locked : NULL);
-	if (locked)
-		mmap_read_unlock(space->mm);
-	mmput_async(space->mm);
-
-	for (i = 0; i < count; i++)
-		xrma_pinned_set_page(region, range.start + i * PAGE_SIZE, pages[i]);
-	return count ?: -EFAULT;
-}
-
-/* Advances @range past what was pinned. */
-static int pin_range(struct xrma_space *space, struct xrma_pinned *region,
-		     struct xrma_range *range, bool may_wait)
-{
-	while (!xrma_range_empty(*range)) {
-		long count = pin_batch(space, region, *range, may_wait);
-
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		if (count < 0)
-			return count == -ENOMEM ? -ENOMEM : -EFAULT;
-		range->start += count * PAGE_SIZE;
-		cond_resched();
-	}
-	return 0;
-}
-
-/* So that a peer's first touch is a hit. It is no error if that cannot be had. */
-static void translate(struct xrma_space *space, struct xrma_range range, bool may_wait)
-{
-	while (!xrma_range_empty(range) && !fatal_signal_pending(current)) {
-		struct xrma_span span = xrma_span_of(range, false);
-		struct vm_area_struct *vma;
-
-		/* A fill stays in one VMA, so go to the start of the next one. */
-		if (xrma_owner_lock(space, may_wait))
-			return;
-		vma = find_vma(space->mm, range.start);
-		if (!vma)
-			range.start = range.end;
-		else if (vma->vm_start > range.start)
-			range.start = vma->vm_start;
-		else
-			range.start = min(span.window.end, vma->vm_end);
-		xrma_owner_unlock(space);
-
-		xrma_snapshot(space, &span, may_wait);
-		cond_resched();
-	}
-}
-
-static void schedule_repair(struct xrma_space *space, unsigned long delay)
-{
-	queue_delayed_work(xrma_workqueue, &space->pins.repair, delay);
-}
-
-/* In the owner's ioctl: make @region good wherever it overlaps @range. */
-int xrma_pinned_pin(struct xrma_space *space, struct xrma_pinned *region, struct xrma_range range)
-{
-	struct xrma_pins *pins = &space->pins;
-	struct xrma_range stale = xrma_pinned_take_stale(&pins->regions, region);
-	struct xrma_range todo = xrma_range_intersect(stale, range), left = todo;
-	int err = 0;
-
-	if (!xrma_range_empty(todo)) {
-		err = xrma_pending_wait(space, todo, false);
-		WRITE_ONCE(pins->pinner, current);
-		err = err ?: pin_range(space, region, &left, true);
-		WRITE_ONCE(pins->pinner, NULL);
-		if (!err)
-			translate(space, todo, true);
-	}
-
-	if (!xrma_range_empty(stale) && (err || !xrma_range_covers(range, stale))) {
-		xrma_pinned_mark_stale(&pins->regions, region, stale);
-		schedule_repair(space, FIRST_DELAY);
-	}
-	return err;
-}
-
-/* From the notifier, whose callers may hold locks that pinning and unpinning need. */
-void xrma_pins_invalidate(struct xrma_space *space, struct xrma_range range)
-{
-	struct xrma_pins *pins = &space->pins;
-	unsigned int spoilt;
-	bool any;
-
-	/*
-	 * A region added after this test waits for us in xrma_pending_wait(). What
-	 * the pinner's own faults replace, they replace before it is pinned.
-	 */
-	if (RB_EMPTY_ROOT(&pins->regions.tree.rb_root) || READ_ONCE(pins->pinner) == current)
-		return;
-	spoilt = xrma_pinned_set_invalidate(&pins->regions, range, &any);
-	if (spoilt)
-		xrma_count(space, XRMA_COUNTER_PIN_INVALIDATIONS, spoilt);
-	if (any) {
-		WRITE_ONCE(pins->repair_delay, FIRST_DELAY);
-		schedule_repair(space, FIRST_DELAY);
-	}
-}
-
-/*
- * Let go of what the owner no longer has in @range. Reclaim unmaps a file's page
- * before it notices the pin, and that one is still the owner's; so are all,
- * for all we know, while the owner's mmap lock is busy.
- */
-static void release_absent(struct xrma_space *space, struct xrma_pinned *region,
-			   struct xrma_range range)
-{
-	struct vm_area_struct *vma = NULL;
-	unsigned long address;
-
-	if (xrma_owner_lock(space, false))
-		return;
-	for (address = range.start; address < range.end; address += PAGE_SIZE) {
-		struct page *page = *xrma_pinned_slot(region, address);
-
-		if (!page)
-			continue;
-		if (!vma || address >= vma->vm_end)
-			vma = vma_lookup(space->mm, address);
-		if (!vma || !vma->vm_file ||
-		    READ_ONCE(page_folio(page)->mapping) != vma->vm_file->f_mapping)
-			xrma_pinned_set_page(region, address, NULL);
-	}
-	xrma_owner_unlock(space);
-}
-
-/* Pin what is resident. The rest stays stale: nothing is allocated behind the owner's back. */
-static void repair_region(struct xrma_space *space, struct xrma_pinned *region)
-{
-	struct xrma_range rest = xrma_pinned_take_stale(&space->pins.regions, region);
-	struct xrma_range missing = XRMA_NO_RANGE;
-
-	translate(space, rest, false);
-	while (!xrma_range_empty(rest)) {
-		bool cached;
-		struct xrma_range run = xrma_peek_run(space, rest, false, &cached);
-
-		rest.start = run.end;
-		if (cached)
-			pin_range(space, region, &run, false);
-		else
-			release_absent(space, region, run);
-		missing = xrma_range_hull(missing, run);
-		cond_resched();
-	}
-	xrma_pinned_mark_stale(&space->pins.regions, region, missing);
-	if (xrma_range_empty(missing))
-		xrma_count(space, XRMA_COUNTER_REPINS, 1);
-}
-
-/* Nothing announces a page that is merely faulted in, so what is missing is polled for. */
-void xrma_pins_repair(struct work_struct *work)
-{
-	struct xrma_space *space = container_of(work, struct xrma_space, pins.repair.work);
-	struct xrma_pins *pins = &space->pins;
-	unsigned long began = jiffies, delay;
-	struct xrma_pinned *region;
-
-	if (mutex_trylock(&pins->lock)) {
-		unsigned int turns = READ_ONCE(pins->regions.stale_count);
-		/* A worker's allocations would be charged to nobody. */
-		struct mem_cgroup *owners = get_mem_cgroup_from_mm(space->mm);
-		struct mem_cgroup *previous = xrma_set_active_memcg(owners);
-
-		/* Repairs that fail go to the back of the list. */
-		while (turns-- && (region = xrma_pinned_set_first_stale(&pins->regions))) {
-			if (region->users)
-				repair_region(space, region);
-			else
-				xrma_pins_drop_region(space, region);
-		}
-		xrma_set_active_memcg(previous);
-		mem_cgroup_put(owners);
-		xrma_pins_unlock(space);
-	}
-
-	if (xrma_pinned_set_first_stale(&pins->regions)) {
-		delay = clamp(2 * READ_ONCE(pins->repair_delay), FIRST_DELAY, LONGEST_DELAY);
-		WRITE_ONCE(pins->repair_delay, delay);
-		schedule_repair(space, max(delay, (jiffies - began) * REST_PER_WORK));
-	}
+	while ((region = xrma_pinned_set_first(&pins->regions, XRMA_EVERYTHING)))
+		xrma_pinned_set_remove(&pins->regions, region);
+	xrma_pins_unlock_regions(space);
+	cancel_delayed_work_sync(&pins->expiry);
+	mutex_unlock(&pins->lock);
 }

@@ -4,146 +4,219 @@
 
 #include "helpers.h"
 
-/* Cover @range as a successful pin would, though with no pages. */
-static void pin(struct kunit *test, struct xrma_range range)
-{
-	struct xrma_pinned_set *regions = test->priv;
+#define LOCKED(set, call)			\
+	do {					\
+		mutex_lock(&(set)->mutex);	\
+		call;				\
+		mutex_unlock(&(set)->mutex);	\
+	} while (0)
 
+static struct xrma_pinned *region_at(struct kunit *test, unsigned long page)
+{
+	return xrma_pinned_set_first(test->priv, pages(page, page + 1));
+}
+
+/* Cover @range as a successful pin would, though with no pages. */
+static struct interval_tree_node *pin_over(struct kunit *test, struct xrma_range range)
+{
+	struct interval_tree_node *pin = kunit_kzalloc(test, sizeof(*pin), GFP_KERNEL);
+	struct xrma_pinned_set *set = test->priv;
+
+	KUNIT_ASSERT_NOT_NULL(test, pin);
+	LOCKED(set, xrma_pinned_set_add_pin(set, pin, range));
 	for (;;) {
-		struct xrma_range gap = xrma_pinned_set_first_gap(regions, range);
+		struct xrma_range stale, gap = xrma_pinned_set_first_gap(set, range);
 
 		if (xrma_range_empty(gap))
-			break;
-		KUNIT_ASSERT_EQ(test, xrma_pinned_set_add(regions, gap), 0);
-		EXPECT_RANGE(test, xrma_pinned_take_stale(regions, xrma_pinned_set_first(regions, gap)),
-			     gap);
+			return pin;
+		KUNIT_ASSERT_EQ(test, xrma_pinned_set_add(set, gap), 0);
+		LOCKED(set, stale = xrma_pinned_take_stale(set, xrma_pinned_set_first(set, gap)));
+		EXPECT_RANGE(test, stale, gap);
 	}
-	xrma_pinned_set_hold(regions, range);
+}
+
+/* End a pin, and make idle the regions that no other one overlaps. */
+static void unpin_over(struct kunit *test, struct interval_tree_node *pin)
+{
+	struct xrma_range rest = xrma_node_range(pin);
+	struct xrma_pinned_set *set = test->priv;
+	struct xrma_pinned *region;
+
+	LOCKED(set, xrma_pinned_set_remove_pin(set, pin));
+	while ((region = xrma_pinned_set_first(set, rest))) {
+		struct xrma_range whole = xrma_pinned_range(region);
+
+		if (xrma_range_covers(xrma_pinned_set_first_unused(set, whole), whole))
+			LOCKED(set, xrma_pinned_make_idle(set, region));
+		rest.start = whole.end;
+	}
 }
 
 static void overlap_adds_only_what_is_new(struct kunit *test)
 {
-	struct xrma_pinned_set *regions = test->priv;
+	struct xrma_pinned_set *set = test->priv;
 	struct xrma_shortfall need;
 
-	pin(test, pages(4, 8));
-	pin(test, pages(8, 10));
-	pin(test, pages(12, 14));
-	KUNIT_EXPECT_EQ(test, xrma_pinned_set_shortfall(regions, pages(5, 10)).regions, 0);
+	pin_over(test, pages(4, 8));
+	pin_over(test, pages(8, 10));
+	pin_over(test, pages(12, 14));
+	KUNIT_EXPECT_EQ(test, xrma_pinned_set_shortfall(set, pages(5, 10)).regions, 0);
 
-	need = xrma_pinned_set_shortfall(regions, pages(1, 15));
+	need = xrma_pinned_set_shortfall(set, pages(1, 15));
 	KUNIT_EXPECT_EQ(test, need.regions, 3);
 	KUNIT_EXPECT_EQ(test, need.bytes, 6 * PAGE_SIZE);
-	pin(test, pages(1, 15));
-	KUNIT_EXPECT_EQ(test, regions->count, 6);
-	KUNIT_EXPECT_EQ(test, regions->bytes, 14 * PAGE_SIZE);
+	pin_over(test, pages(1, 15));
+	KUNIT_EXPECT_EQ(test, set->count, 6);
+	KUNIT_EXPECT_EQ(test, set->bytes, 14 * PAGE_SIZE);
 }
 
-static void region_is_idle_only_after_its_last_pin(struct kunit *test)
+static void unused_is_what_no_pin_covers(struct kunit *test)
 {
-	struct xrma_pinned_set *regions = test->priv;
+	struct interval_tree_node *outer = pin_over(test, pages(0, 8));
+	struct xrma_pinned_set *set = test->priv;
 
-	pin(test, pages(0, 8));
-	pin(test, pages(2, 3));
-	xrma_pinned_set_unhold(regions, pages(0, 8));
-	KUNIT_EXPECT_NULL(test, xrma_pinned_set_oldest_idle(regions));
-	KUNIT_EXPECT_EQ(test, regions->idle_bytes, 0);
-	xrma_pinned_set_unhold(regions, pages(2, 3));
-	KUNIT_EXPECT_EQ(test, regions->idle_bytes, 8 * PAGE_SIZE);
+	pin_over(test, pages(2, 3));
+	pin_over(test, pages(10, 12));
+	EXPECT_RANGE(test, xrma_pinned_set_first_unused(set, pages(0, 12)), pages(8, 10));
+	unpin_over(test, outer);
+	EXPECT_RANGE(test, xrma_pinned_set_first_unused(set, pages(0, 12)), pages(0, 2));
+	EXPECT_RANGE(test, xrma_pinned_set_first_unused(set, pages(2, 12)), pages(3, 10));
+}
+
+static void only_regions_in_use_hold_translations(struct kunit *test)
+{
+	struct xrma_pinned_set *set = test->priv;
+
+	unpin_over(test, pin_over(test, pages(0, 4)));
+	pin_over(test, pages(6, 8));
+	KUNIT_EXPECT_TRUE(test, xrma_pinned_set_overlaps(set, pages(0, 6)));
+	KUNIT_EXPECT_FALSE(test, xrma_pinned_set_overlaps(set, pages(4, 6)));
+	KUNIT_EXPECT_FALSE(test, xrma_pinned_set_uses(set, pages(0, 6)));
+	KUNIT_EXPECT_TRUE(test, xrma_pinned_set_uses(set, pages(0, 7)));
 }
 
 static void reuse_makes_a_region_young(struct kunit *test)
 {
 	static const unsigned long order[] = { 0, 1, 2, 0 }, evicted[] = { 1, 2, 0 };
-	struct xrma_pinned_set *regions = test->priv;
+	struct xrma_pinned_set *set = test->priv;
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(order); i++) {
-		pin(test, pages(order[i], order[i] + 1));
-		xrma_pinned_set_unhold(regions, pages(order[i], order[i] + 1));
-	}
+	for (i = 0; i < ARRAY_SIZE(order); i++)
+		unpin_over(test, pin_over(test, pages(order[i], order[i] + 1)));
 	for (i = 0; i < ARRAY_SIZE(evicted); i++) {
-		struct xrma_pinned *oldest = xrma_pinned_set_oldest_idle(regions);
+		struct xrma_pinned *oldest = xrma_pinned_set_oldest_idle(set);
 
 		KUNIT_ASSERT_NOT_NULL(test, oldest);
 		EXPECT_RANGE(test, xrma_pinned_range(oldest), pages(evicted[i], evicted[i] + 1));
-		xrma_pinned_set_remove(regions, oldest);
+		LOCKED(set, xrma_pinned_set_remove(set, oldest));
 	}
 }
 
-static void invalidation_marks_just_what_it_struck(struct kunit *test)
+static void stale_covers_just_what_changed(struct kunit *test)
 {
-	struct xrma_pinned_set *regions = test->priv;
+	struct xrma_pinned_set *set = test->priv;
 	struct xrma_pinned *low, *high;
-	bool any;
+	struct xrma_range stale;
 
-	pin(test, pages(0, 8));
-	pin(test, pages(8, 16));
-	low = xrma_pinned_set_first(regions, pages(0, 1));
-	high = xrma_pinned_set_first(regions, pages(8, 9));
+	pin_over(test, pages(0, 8));
+	pin_over(test, pages(8, 16));
+	low = region_at(test, 0);
+	high = region_at(test, 8);
 
-	KUNIT_EXPECT_EQ(test, xrma_pinned_set_invalidate(regions, pages(16, 20), &any), 0);
-	KUNIT_EXPECT_FALSE(test, any);
-	KUNIT_EXPECT_EQ(test, xrma_pinned_set_invalidate(regions, pages(6, 10), &any), 2);
-	KUNIT_EXPECT_EQ(test, xrma_pinned_set_invalidate(regions, pages(3, 4), &any), 0);
-	KUNIT_EXPECT_TRUE(test, any);
-	KUNIT_EXPECT_EQ(test, regions->stale_count, 2);
-	KUNIT_EXPECT_FALSE(test, xrma_pinned_is_stale(regions, high, pages(10, 16)));
+	LOCKED(set, xrma_pinned_mark_stale(set, low, pages(16, 20)));
+	KUNIT_EXPECT_EQ(test, set->stale_count, 0);
+	LOCKED(set, xrma_pinned_mark_stale(set, low, pages(6, 10)));
+	LOCKED(set, xrma_pinned_mark_stale(set, high, pages(6, 10)));
+	LOCKED(set, xrma_pinned_mark_stale(set, low, pages(3, 4)));
+	KUNIT_EXPECT_EQ(test, set->stale_count, 2);
+	EXPECT_RANGE(test, high->stale, pages(8, 10));
 
-	EXPECT_RANGE(test, xrma_pinned_take_stale(regions, low), pages(3, 8));
+	LOCKED(set, stale = xrma_pinned_take_stale(set, low));
+	EXPECT_RANGE(test, stale, pages(3, 8));
 	/* A repair that fails waits behind the others. */
-	xrma_pinned_mark_stale(regions, low, pages(3, 4));
-	KUNIT_EXPECT_PTR_EQ(test, xrma_pinned_set_first_stale(regions), high);
+	LOCKED(set, xrma_pinned_mark_stale(set, low, pages(3, 4)));
+	KUNIT_EXPECT_PTR_EQ(test, xrma_pinned_set_first_stale(set), high);
+}
+
+/* Each slot holds its own page number in place of a page. */
+static void splits_keep_pages_and_waste_little(struct kunit *test)
+{
+	static const unsigned long cuts[] = { 2, 30, 12, 20, 15 };
+	struct xrma_pinned_set *set = test->priv;
+	unsigned long i;
+
+	pin_over(test, pages(1, 33));
+	for (i = 1; i < 33; i++)
+		*xrma_pinned_slot(region_at(test, i), pages(i, i).start) = (void *)i;
+	LOCKED(set, xrma_pinned_mark_stale(set, region_at(test, 1), pages(11, 13)));
+	for (i = 0; i < ARRAY_SIZE(cuts); i++)
+		KUNIT_EXPECT_EQ(test, 0, xrma_pinned_set_split(set, region_at(test, cuts[i]),
+							       pages(cuts[i], 0).start));
+
+	KUNIT_EXPECT_EQ(test, set->count, 6);
+	KUNIT_EXPECT_EQ(test, set->stale_count, 2);
+	EXPECT_RANGE(test, region_at(test, 11)->stale, pages(11, 12));
+	EXPECT_RANGE(test, region_at(test, 12)->stale, pages(12, 13));
+	for (i = 1; i < 33; i++) {
+		struct xrma_pinned *region = region_at(test, i);
+		struct page **slot = xrma_pinned_slot(region, pages(i, i).start);
+
+		KUNIT_EXPECT_LE(test, xrma_range_length(region->slots),
+				2 * xrma_range_length(xrma_pinned_range(region)));
+		KUNIT_EXPECT_EQ(test, (unsigned long)*slot, i);
+		*slot = NULL;
+	}
 }
 
 enum { SPAN = 64, PINS = 6 };
 
-static void check_sums(struct kunit *test, const struct xrma_range *pins)
+static void check_sums(struct kunit *test, struct interval_tree_node **pins)
 {
 	unsigned long count = 0, bytes = 0, idle = 0;
-	struct xrma_pinned_set *regions = test->priv;
+	struct xrma_pinned_set *set = test->priv;
 	struct xrma_range rest = pages(0, SPAN);
 	struct xrma_pinned *region;
 
-	while ((region = xrma_pinned_set_first(regions, rest))) {
+	while ((region = xrma_pinned_set_first(set, rest))) {
 		struct xrma_range range = xrma_pinned_range(region);
-		unsigned int i, users = 0;
+		bool used = false;
+		int i;
 
 		KUNIT_ASSERT_GE(test, range.start, rest.start);
 		for (i = 0; i < PINS; i++)
-			users += xrma_range_overlaps(pins[i], range);
-		KUNIT_ASSERT_EQ(test, region->users, users);
+			used |= pins[i] && xrma_range_overlaps(xrma_node_range(pins[i]), range);
+		KUNIT_ASSERT_EQ(test, region->idle, !used);
 		count++;
 		bytes += xrma_range_length(range);
-		idle += users ? 0 : xrma_range_length(range);
+		idle += used ? 0 : xrma_range_length(range);
 		rest.start = range.end;
 	}
-	KUNIT_ASSERT_EQ(test, regions->count, count);
-	KUNIT_ASSERT_EQ(test, regions->bytes, bytes);
-	KUNIT_ASSERT_EQ(test, regions->idle_bytes, idle);
+	KUNIT_ASSERT_EQ(test, set->count, count);
+	KUNIT_ASSERT_EQ(test, set->bytes, bytes);
+	KUNIT_ASSERT_EQ(test, set->idle_bytes, idle);
 }
 
 static void sums_survive_random_use(struct kunit *test)
 {
-	struct xrma_pinned_set *regions = test->priv;
-	struct xrma_range pins[PINS] = {};
+	struct interval_tree_node *pins[PINS] = {};
+	struct xrma_pinned_set *set = test->priv;
 	struct rnd_state random;
 	int step;
 
 	prandom_seed_state(&random, 1);
 	for (step = 0; step < 500; step++) {
-		struct xrma_range *held = &pins[prandom_u32_state(&random) % PINS];
+		struct interval_tree_node **pin = &pins[prandom_u32_state(&random) % PINS];
 		unsigned long first = prandom_u32_state(&random) % (SPAN - 12);
 
-		if (xrma_range_empty(*held)) {
-			*held = pages(first, first + 1 + prandom_u32_state(&random) % 12);
-			pin(test, *held);
+		if (*pin) {
+			unpin_over(test, *pin);
+			*pin = NULL;
 		} else {
-			xrma_pinned_set_unhold(regions, *held);
-			*held = XRMA_NO_RANGE;
+			*pin = pin_over(test,
+					pages(first, first + 1 + prandom_u32_state(&random) % 12));
 		}
-		if (step % 2 && xrma_pinned_set_oldest_idle(regions))
-			xrma_pinned_set_remove(regions, xrma_pinned_set_oldest_idle(regions));
+		if (step % 2 && xrma_pinned_set_oldest_idle(set))
+			LOCKED(set, xrma_pinned_set_remove(set, xrma_pinned_set_oldest_idle(set)));
 		check_sums(test, pins);
 	}
 }
@@ -159,23 +232,22 @@ static int set_up(struct kunit *test)
 
 static void tear_down(struct kunit *test)
 {
-	struct xrma_pinned_set *regions = test->priv;
+	struct xrma_pinned_set *set = test->priv;
 	struct xrma_pinned *region;
 
-	while ((region = xrma_pinned_set_first(regions, XRMA_EVERYTHING))) {
-		while (region->users)
-			xrma_pinned_set_unhold(regions, xrma_pinned_range(region));
-		xrma_pinned_set_remove(regions, region);
-	}
-	KUNIT_EXPECT_EQ(test, regions->count + regions->stale_count, 0);
-	KUNIT_EXPECT_EQ(test, regions->bytes | regions->idle_bytes, 0);
+	while ((region = xrma_pinned_set_first(set, XRMA_EVERYTHING)))
+		LOCKED(set, xrma_pinned_set_remove(set, region));
+	KUNIT_EXPECT_EQ(test, set->count + set->stale_count, 0);
+	KUNIT_EXPECT_EQ(test, set->bytes | set->idle_bytes, 0);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(overlap_adds_only_what_is_new),
-	KUNIT_CASE(region_is_idle_only_after_its_last_pin),
+	KUNIT_CASE(unused_is_what_no_pin_covers),
+	KUNIT_CASE(only_regions_in_use_hold_translations),
 	KUNIT_CASE(reuse_makes_a_region_young),
-	KUNIT_CASE(invalidation_marks_just_what_it_struck),
+	KUNIT_CASE(stale_covers_just_what_changed),
+	KUNIT_CASE(splits_keep_pages_and_waste_little),
 	KUNIT_CASE(sums_survive_random_use),
 	{}
 };

@@ -1,36 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The cache of pinned regions */
-#include "helpers/helpers.h"
+#include "helpers/pins.h"
 
 #define REGION (16 * PAGE)
-
-/* What the kernel itself has charged */
-static size_t charged(void)
-{
-	return read_field("VmPin", "/proc/self/status") * KIB;
-}
 
 static void await_pinned(size_t bytes)
 {
 	await_own_counter(XRMA_COUNTER_PINNED_BYTES, bytes);
 	AWAIT(charged() == bytes);
-}
-
-/* Leaves an idle region behind, and says whether there was one already. */
-static bool use_once(const void *address, size_t length)
-{
-	uint64_t hits = OWN_COUNTER(PIN_HITS);
-
-	ASSERT_OK(xrma_unpin(pin(address, length)));
-	return OWN_COUNTER(PIN_HITS) > hits;
-}
-
-/* Pins that the kernel holds on the whole node */
-static int64_t kernel_pins(void)
-{
-	ASSERT_OK(write_text("1", "/proc/sys/vm/stat_refresh"));
-	return (int64_t)(read_field("nr_foll_pin_acquired", "/proc/vmstat") -
-			 read_field("nr_foll_pin_released", "/proc/vmstat"));
 }
 
 TEST(a_pin_makes_whole_pages_resident_and_charges_them)
@@ -56,6 +33,17 @@ TEST(pinned_pages_neither_swap_nor_move)
 	       swapped_pages(memory + REGION, REGION) == REGION / PAGE));
 	ck_assert(pattern_matches(memory, 2 * REGION, 1));
 	ck_assert_uint_eq(page_frame(memory), frame);
+}
+
+TEST(reclaim_leaves_a_files_pinned_pages_in_memory)
+{
+	char *memory = map_file(disk_file(REGION, 1), REGION, PROT_READ, MAP_SHARED);
+	int64_t before = kernel_pins();
+
+	pin(memory, REGION);
+	page_out(memory, REGION);
+	ck_assert(in_page_cache(memory));
+	ck_assert_int_eq(kernel_pins() - before, REGION / PAGE);
 }
 
 TEST(a_peers_first_touch_of_pinned_memory_is_a_hit, .runs = 3)
@@ -175,7 +163,7 @@ TEST(the_least_recently_used_idle_region_makes_room, .runs = LIMIT_KINDS)
 	ck_assert(use_once(NTH(memory, 0), REGION));
 	ck_assert(!use_once(NTH(memory, 3), REGION));
 	ck_assert_uint_eq(OWN_COUNTER(PIN_EVICTIONS), 1);
-	ck_assert_uint_eq(charged(), 3 * REGION);
+	ck_assert_uint_eq(OWN_COUNTER(PINNED_BYTES), 3 * REGION);
 	ck_assert(use_once(NTH(memory, 0), REGION));
 	ck_assert(use_once(NTH(memory, 2), REGION));
 	ck_assert(!use_once(NTH(memory, 1), REGION));
@@ -203,7 +191,7 @@ TEST(an_overlap_with_an_idle_region_does_not_cause_a_refusal)
 
 	use_once(memory, 3 * REGION);
 	pin(memory + 2 * REGION, 2 * REGION);
-	ck_assert_uint_le(charged(), 3 * REGION);
+	ck_assert_uint_le(OWN_COUNTER(PINNED_BYTES), 3 * REGION);
 }
 
 TEST(a_pin_beyond_the_limit_is_refused_before_it_touches_memory)
