@@ -157,7 +157,8 @@ static bool domain_supported(const struct fi_domain_attr *attr)
 	       at_most("domain_attr->threading", attr->threading, FI_THREAD_ENDPOINT) &&
 	       at_most("domain_attr->control_progress", attr->control_progress,
 		       XFI_PROGRESS_CONTROL_UNIFIED) &&
-	       at_most("domain_attr->data_progress", attr->data_progress, FI_PROGRESS_MANUAL) &&
+	       at_most("domain_attr->data_progress", attr->data_progress,
+		       XFI_PROGRESS_CONTROL_UNIFIED) &&
 	       at_most("domain_attr->resource_mgmt", attr->resource_mgmt, FI_RM_ENABLED) &&
 	       at_most("domain_attr->av_type", attr->av_type, FI_AV_TABLE) &&
 	       mr_mode_supported(attr->mr_mode) &&
@@ -211,14 +212,19 @@ uint64_t xfi_complete_caps(uint64_t caps)
 	return caps | FI_LOCAL_COMM;
 }
 
-/* No mode is needed. Those that choose how regions are named are taken if offered. */
+/*
+ * No mode is needed. But programs rely on getting those that choose how regions are named, and
+ * some know the three bits that replaced FI_MR_BASIC only as a set.
+ */
 static int choose_mr_mode(uint32_t version, int offered)
 {
+	const int naming = FI_MR_VIRT_ADDR | FI_MR_PROV_KEY, basic = naming | FI_MR_ALLOCATED;
+
 	if (offered & XFI_MR_BASIC)
 		return XFI_MR_BASIC;
 	if (offered & XFI_MR_SCALABLE || FI_VERSION_LT(version, FI_VERSION(1, 5)))
 		return XFI_MR_SCALABLE;
-	return offered & (FI_MR_VIRT_ADDR | FI_MR_PROV_KEY | FI_MR_ALLOCATED);
+	return (offered & basic) == basic ? basic : offered & naming;
 }
 
 #define ADOPT(part, field)                                      \
@@ -241,6 +247,9 @@ static void adopt_hints(struct fi_info *info, const struct fi_info *hints)
 	ADOPT(domain_attr, threading);
 	ADOPT(domain_attr, control_progress);
 	ADOPT(domain_attr, data_progress);
+	/* libfabric 2 has one field for both kinds of progress, where data_progress was. */
+	if (info->domain_attr->data_progress == XFI_PROGRESS_CONTROL_UNIFIED)
+		info->domain_attr->control_progress = XFI_PROGRESS_CONTROL_UNIFIED;
 	ADOPT(domain_attr, resource_mgmt);
 	ADOPT(domain_attr, av_type);
 	ADOPT(domain_attr, domain);

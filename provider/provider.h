@@ -5,6 +5,11 @@
 
 #include "transport/transport.h"
 
+/* choice.c */
+#define XFI_ALWAYS_OFFER "always_offer" /* a setting, after FI_XRMA_ */
+bool xfi_is_wanted(const struct fi_info *hints);
+bool xfi_asks_for_one_node(const struct fi_info *hints);
+
 /* info.c */
 int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		const struct fi_info *hints, struct fi_info **info);

@@ -95,6 +95,78 @@ TEST(the_models_that_were_asked_for)
 	ck_assert_int_eq(got->av_type, FI_AV_MAP);
 }
 
+/* libfabric 2 calls the field `progress`. */
+TEST(unified_progress_in_the_field_for_data_progress)
+{
+	const enum fi_progress unified = FI_PROGRESS_MANUAL + 1;
+	struct fi_cq_tagged_entry entry;
+	char byte = 0;
+
+	pair_open((struct options){ .threading = FI_THREAD_DOMAIN, .progress = unified });
+	ck_assert_int_eq(sender.info->domain_attr->data_progress, unified);
+	ck_assert_int_eq(sender.info->domain_attr->control_progress, unified);
+	ASSERT_OK(fi_recv(receiver.ep, &byte, 1, NULL, 0, CONTEXT(1)));
+	ASSERT_OK(fi_inject(sender.ep, "x", 1, 0));
+	ck_assert_int_eq(fi_cq_read(receiver.cq, &entry, 1), 1);
+	ck_assert_int_eq(byte, 'x');
+}
+
+static bool is_offered_unnamed(uint64_t caps, uint64_t domain_caps)
+{
+	struct fi_info *hints = fi_allocinfo(), *info;
+
+	hints->caps = caps;
+	hints->domain_attr->caps = domain_caps;
+	/* This spares the other providers a slow search, and does not name a provider. */
+	hints->ep_attr->protocol = offer_for(new_hints())->ep_attr->protocol;
+	if (fi_getinfo(API, NULL, NULL, 0, hints, &info))
+		return false;
+	while (info && strcmp(info->fabric_attr->prov_name, "xrma") != 0)
+		info = info->next;
+	return info;
+}
+
+TEST(unnamed_it_is_offered_only_for_one_node)
+{
+	struct fi_info *info;
+
+	ck_assert(!is_offered_unnamed(0, 0));
+	ck_assert(!is_offered_unnamed(FI_MSG | FI_RMA, 0));
+	ck_assert(is_offered_unnamed(FI_MSG | FI_LOCAL_COMM, 0));
+	ck_assert(is_offered_unnamed(FI_MSG, FI_LOCAL_COMM));
+	ASSERT_OK(fi_getinfo(API, NULL, NULL, 0, NULL, &info));
+	for (; info; info = info->next)
+		ck_assert_ptr_null(strstr(info->fabric_attr->prov_name, "xrma"));
+}
+
+TEST(settings_that_name_it)
+{
+	static const struct {
+		const char *variable, *value;
+		bool offered;
+	} settings[] = {
+		{ "FI_PROVIDER", "xrma", true },
+		{ "FI_PROVIDER", "tcp,XRMA", true },
+		{ "FI_PROVIDER", "", false },
+		{ "FI_PROVIDER", "^shm", false },
+		{ "FI_PROVIDER", "^shm,xrma", false },
+		{ "FI_PROVIDER", "xrma2,xrm", false },
+		{ "OMPI_MCA_opal_common_ofi_provider_include", "xrma", true },
+		{ "OMPI_MCA_opal_common_ofi_provider_include", "tcp", false },
+		{ "OMPI_MCA_btl_ofi_provider_include", "shm, xrma", true },
+		{ "OMPI_MCA_mtl_ofi_provider_include", "xrma,tcp", true },
+		{ "FI_XRMA_ALWAYS_OFFER", "1", true },
+		{ "FI_XRMA_ALWAYS_OFFER", "0", false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		setenv(settings[i].variable, settings[i].value, 1);
+		ck_assert_msg(is_offered_unnamed(FI_MSG, 0) == settings[i].offered, "%s=%s",
+			      settings[i].variable, settings[i].value);
+		unsetenv(settings[i].variable);
+	}
+}
+
 TEST(registration_modes)
 {
 	static const int offered_and_chosen[][2] = {
@@ -103,6 +175,10 @@ TEST(registration_modes)
 		{ FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_RAW, 0 },
 		{ FI_MR_LOCAL | FI_MR_VIRT_ADDR, FI_MR_VIRT_ADDR },
 		{ FI_MR_PROV_KEY | FI_MR_HMEM, FI_MR_PROV_KEY },
+		{ FI_MR_ALLOCATED, 0 },
+		{ FI_MR_ALLOCATED | FI_MR_VIRT_ADDR, FI_MR_VIRT_ADDR },
+		{ FI_MR_LOCAL | FI_MR_ALLOCATED | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY,
+		  FI_MR_ALLOCATED | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY },
 	};
 	struct fi_info *hints = new_hints();
 
