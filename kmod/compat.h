@@ -3,12 +3,17 @@
 #ifndef XRMA_COMPAT_H
 #define XRMA_COMPAT_H
 
+#include <linux/hugetlb_inline.h>
 #include <linux/magic.h>
+#include <linux/mempolicy.h>
 #include <linux/mm.h>
+#include <linux/mmu_notifier.h>
 #include <linux/sched/coredump.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/shrinker.h>
 #include <linux/slab.h>
+#include <linux/version.h>
 #include <linux/workqueue.h>
 
 #include "probed.h"
@@ -65,6 +70,93 @@ static inline void release_fault_lock(struct vm_fault *vmf)
 }
 #endif
 
+#ifndef HAVE_PTEP_GET
+#define ptep_get(pte) READ_ONCE(*(pte))
+#endif
+
+#ifndef HAVE_PMD_OFF
+static inline pmd_t *pmd_off(struct mm_struct *mm, unsigned long address)
+{
+	p4d_t *p4d = p4d_offset(pgd_offset(mm, address), address);
+
+	return pmd_offset(pud_offset(p4d, address), address);
+}
+#endif
+
+/* The task is only the one whose fault counts go up. */
+#ifdef HAVE_GUP_TAKES_TASK
+#define fixup_user_fault(...) fixup_user_fault(current, __VA_ARGS__)
+#define pin_user_pages_remote(...) pin_user_pages_remote(NULL, __VA_ARGS__)
+#endif
+
+#ifndef HAVE_EXPORTED_mmput_async
+static inline void xrma_mmput_work(struct work_struct *work)
+{
+	mmput(container_of(work, struct mm_struct, async_put_work));
+}
+
+/* The last reference passes to the work item, so nobody else can need that item meanwhile. */
+static inline void xrma_mmput_on(struct workqueue_struct *queue, struct mm_struct *mm)
+{
+	if (atomic_add_unless(&mm->mm_users, -1, 1))
+		return;
+	INIT_WORK(&mm->async_put_work, xrma_mmput_work);
+	queue_work(queue, &mm->async_put_work);
+}
+
+/* On the module's own queue, because unloading has to wait for the work. */
+#define mmput_async(mm) xrma_mmput_on(xrma_workqueue, mm)
+#endif
+
+/*
+ * Does this event end the address space? RHEL 8 leaves the type of a release at 0, which is
+ * UNMAP. The only other unmap of everything is exit_mmap()'s, which follows the release.
+ */
+static inline bool xrma_is_release(const struct mmu_notifier_range *event)
+{
+#if defined(RHEL_MAJOR) && RHEL_MAJOR == 8
+	if (event->event == MMU_NOTIFY_UNMAP && event->end == ULONG_MAX)
+		return true;
+#endif
+	return event->event == MMU_NOTIFY_RELEASE;
+}
+
+/*
+ * Whether collapse_pte_mapped_thp() tells notifiers of the PTEs that it drops (CVE-2022-48991).
+ * The fix changed no header, so where there is no later change to probe, the version decides.
+ */
+#define XRMA_STABLE_SINCE(major, minor, patch)                     \
+	(LINUX_VERSION_CODE >= KERNEL_VERSION(major, minor, patch) && \
+	 LINUX_VERSION_CODE < KERNEL_VERSION(major, (minor) + 1, 0))
+
+#if defined(HAVE_MADV_COLLAPSE)
+#define XRMA_COLLAPSE_NOTIFIES true
+#elif defined(RHEL_RELEASE_CODE)
+#define XRMA_COLLAPSE_NOTIFIES (RHEL_RELEASE_CODE >= RHEL_RELEASE_VERSION(9, 3))
+#else
+#define XRMA_COLLAPSE_NOTIFIES (XRMA_STABLE_SINCE(5, 10, 159) || XRMA_STABLE_SINCE(5, 15, 83))
+#endif
+
+/*
+ * Could the kernel drop, with no notifier, the PTE (not a PMD) that maps @pfn at @address? It
+ * could then free the page under a peer, so such a PTE must not be cached. khugepaged does it to
+ * the parts of a file's huge page that lie where one PMD would put them.
+ */
+static inline bool xrma_pte_may_vanish(struct vm_area_struct *vma, unsigned long address,
+				       unsigned long pfn)
+{
+	struct page *page;
+
+	if (XRMA_COLLAPSE_NOTIFIES || !vma->vm_file || is_vm_hugetlb_page(vma) || !pfn_valid(pfn))
+		return false;
+	if (file_inode(vma->vm_file)->i_sb->s_magic != TMPFS_MAGIC &&
+	    !IS_ENABLED(CONFIG_READ_ONLY_THP_FOR_FS))
+		return false;
+	page = pfn_to_page(pfn);
+	return PageCompound(page) && !PageAnon(page) &&
+	       IS_ALIGNED(address - PFN_PHYS(pfn), PMD_SIZE);
+}
+
 #ifdef HAVE_TASK_EXEC_STATE
 #include <linux/sched/exec_state.h>
 
@@ -117,9 +209,57 @@ static inline long xrma_pin_user_pages(struct mm_struct *mm, unsigned long start
 #endif
 }
 
+#ifdef CONFIG_NUMA
+static inline bool xrma_policy_is_local(const struct mempolicy *policy)
+{
+#ifdef MPOL_F_LOCAL
+	if (policy->mode == MPOL_PREFERRED && (policy->flags & MPOL_F_LOCAL))
+		return true;
+#endif
+	return policy->mode == MPOL_LOCAL;
+}
+
+static inline void xrma_policy_prefer(struct mempolicy *policy, int node)
+{
+	policy->mode = MPOL_PREFERRED;
+#ifdef MPOL_F_LOCAL
+	policy->flags &= ~MPOL_F_LOCAL;
+#endif
+#ifdef HAVE_POLICY_NODES
+	policy->nodes = nodemask_of_node(node);
+#else
+	policy->v.preferred_node = node;
+#endif
+}
+
+static inline void xrma_policy_set_home(struct mempolicy *policy, int node)
+{
+#ifdef HAVE_POLICY_HOME_NODE
+	policy->home_node = node;
+#endif
+}
+#endif
+
+#ifdef CONFIG_PAGE_TABLE_CHECK
+#include <linux/page_table_check.h>
+
+/* Tell the checker that @slot gets @pte. False on a kernel whose checker has no such call. */
+static inline bool xrma_table_check_set(struct mm_struct *mm, pte_t *slot, pte_t pte)
+{
+#if defined(HAVE_TABLE_CHECK_PTES_AT)
+	page_table_check_ptes_set(mm, 0, slot, pte, 1);
+	return true;
+#elif defined(HAVE_TABLE_CHECK_PTES)
+	page_table_check_ptes_set(mm, slot, pte, 1);
+	return true;
+#else
+	return false;
+#endif
+}
+#endif
+
 /* A PMD can be marked special, so that the core leaves its page alone. */
 #ifdef CONFIG_ARCH_SUPPORTS_PMD_PFNMAP
-#include <linux/page_table_check.h>
 #ifndef HAVE_INSERT_PMD_PLAIN_PFN
 #include <linux/pfn_t.h>
 #endif

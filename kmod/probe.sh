@@ -27,16 +27,20 @@ missing_options() {
 	done
 }
 
+# is_exported NAME[|OTHER]
+is_exported() { grep -sqwE "$1" "$kernel/Module.symvers"; }
+
 # A tree that is only prepared has no list. Kbuild warns of that.
 missing_exports() {
 	[ -s "$kernel/Module.symvers" ] || return 0
 	for name in $(entries export); do
-		grep -qwE "$name" "$kernel/Module.symvers" || printf 'an exported %s(), ' "${name%%|*}"
+		is_exported "$name" || printf 'an exported %s(), ' "${name%%|*}"
 	done
 }
 
 source_of_probes() {
-	printf '#include <linux/%s.h>\n' hmm mm mmu_notifier sched shrinker workqueue
+	printf '#include <linux/%s.h>\n' hmm mempolicy mm mman mmu_notifier sched shrinker workqueue
+	printf '#ifdef CONFIG_PAGE_TABLE_CHECK\n#include <linux/page_table_check.h>\n#endif\n'
 	entries 'need|have' | while read -r name statement; do
 		printf '#line 1 "probe:%s"\n' "$name"
 		printf 'static inline void probe_%s(void) { %s }\n' "$name" "$statement"
@@ -72,6 +76,11 @@ if [ "$status" -ne 0 ] && { [ -z "$errors" ] || printf '%s\n' "$errors" | grep -
 fi
 refuse_if "$(missing_interfaces)$(missing_exports)"
 
-entries have | while read -r name _; do
-	! compiles "$name" || echo "#define HAVE_$name 1"
-done >"$output"
+{
+	entries have | while read -r name _; do
+		! compiles "$name" || echo "#define HAVE_$name 1"
+	done
+	for name in $(entries symbol); do
+		! is_exported "$name" || echo "#define HAVE_EXPORTED_$name 1"
+	done
+} >"$output"
