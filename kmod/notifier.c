@@ -84,7 +84,7 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 		trace_xrma_invalidate(space, &range, event->event);
 	}
 	/* After the entries have gone, since a repair pins what the cache shows. */
-	xrma_pins_invalidate(space, range);
+	xrma_pins_notify(space, range, event);
 	if (unmaps_attachment)
 		disarm_local(space, range);
 	return true;

@@ -308,13 +308,20 @@ struct xrma_ioc_event {
 	__aligned_u64 out_segment;
 };
 
+#define XRMA_STATUS_RECENT	256
+
 /**
  * struct xrma_status - a read-only page, to notice losses with no system call
  * @losses: rises when a permit of this process loses its segment, and when an
  *          attachment breaks. The XRMA_IOC_CHECK_* calls then tell which.
+ * @recent: the segments of the latest losses. That of the loss which raised
+ *          @losses from n is at n % XRMA_STATUS_RECENT, and is stored first. It
+ *          is valid if @losses, read again, is below n + XRMA_STATUS_RECENT.
+ *          Older modules leave it 0.
  */
 struct xrma_status {
 	__aligned_u64 losses;
+	__aligned_u64 recent[XRMA_STATUS_RECENT];
 };
 
 /**

@@ -4,11 +4,15 @@
 #include "core/objects.h"
 
 /* Fully ordered: after the cause can be checked, and before its effects are seen. */
-void xrma_status_note_loss(struct xrma_space *space)
+void xrma_status_note_loss(struct xrma_permit *permit)
 {
-	struct xrma_status *status = page_address(space->status);
+	struct xrma_space *peer = permit->peer;
+	struct xrma_status *status = page_address(peer->status);
 
+	spin_lock(&peer->permits_lock);
+	WRITE_ONCE(status->recent[status->losses % XRMA_STATUS_RECENT], permit->segment->id.value);
 	atomic64_inc_return((atomic64_t *)&status->losses);
+	spin_unlock(&peer->permits_lock);
 }
 
 static void queue_event(struct xrma_permit *permit)
@@ -24,7 +28,7 @@ static void queue_event(struct xrma_permit *permit)
 
 void xrma_permit_report_loss(struct xrma_permit *permit)
 {
-	xrma_status_note_loss(permit->peer);
+	xrma_status_note_loss(permit);
 	queue_event(permit);
 }
 

@@ -237,7 +237,7 @@ void xrma_segment_put(struct xrma_segment *segment);
 void xrma_permit_put(struct xrma_permit *permit);
 void xrma_attachment_put(struct xrma_attachment *attachment);
 struct xrma_permit *xrma_permit_lookup(struct xrma_space *peer, u64 id);
-void xrma_status_note_loss(struct xrma_space *space);
+void xrma_status_note_loss(struct xrma_permit *permit);
 void xrma_permit_report_loss(struct xrma_permit *permit);
 int xrma_event_take(struct xrma_space *peer, struct xrma_ioc_event *event);
 void xrma_event_put_back(struct xrma_space *peer, u64 permit_id);

@@ -128,7 +128,7 @@ static vm_fault_t fail(struct vm_fault *vmf, const struct xrma_span *span, int e
 
 	if (!attachment->broken) {
 		WRITE_ONCE(attachment->broken, true);
-		xrma_status_note_loss(attachment->permit->peer);
+		xrma_status_note_loss(attachment->permit);
 		xrma_disarm(attachment);
 	}
 	return map_scratch(vmf);
