@@ -12,8 +12,6 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
 
-#include <xrma.h>
-
 #include "meter.h"
 
 #define WARM_UP 4
@@ -219,30 +217,22 @@ static void perform(enum operation operation)
 		give_target_a_turn(&turns);
 }
 
-static uint64_t bytes_copied_by_module(void)
-{
-	uint64_t values[XRMA_COUNTER_COUNT];
-
-	require_ok(xrma_counters(0, XRMA_COUNTERS_NODE, values, XRMA_COUNTER_COUNT), "counters");
-	return values[XRMA_COUNTER_COPIED_BYTES];
-}
-
-/* The cost of the copy that the provider makes: the kernel's, or its own from an attachment */
+/*
+ * The cost of the copy that the provider makes. Even one from an attachment may be the kernel's kind,
+ * where a compiler has inlined it. That kind counts ten times a memcpy, so the total tells which.
+ */
 static double copy_cost(enum operation operation)
 {
-	uint64_t before;
+	const double like_the_kernel = kernel_copy_cost(shared->bytes);
 
-	if (shm_uses_xpmem()) {
-		if (!has_attachment(target.pid))
-			give_up("shm", "it did not use /dev/xpmem");
-		return memcpy_cost(shared->bytes);
-	}
-	if (!method_is("xrma"))
-		return kernel_copy_cost(shared->bytes);
-	before = bytes_copied_by_module();
+	if (shm_uses_xpmem() && !has_attachment(target.pid))
+		give_up("shm", "it did not use /dev/xpmem");
+	if (method_is("shm"))
+		return like_the_kernel;
+	shared->meter = (struct meter){ 0 };
 	perform(operation);
-	if (bytes_copied_by_module() - before >= shared->bytes)
-		return kernel_copy_cost(shared->bytes);
+	if (counts_instructions() && shared->meter.spent >= like_the_kernel)
+		return like_the_kernel;
 	return memcpy_cost(shared->bytes);
 }
 
@@ -285,8 +275,8 @@ int main(int argc, char **argv)
 	measure("fi-add", FETCH_ADD, 8, false);
 	measure("fi-send", SEND, 8, false);
 	measure("fi-send-1m", SEND, MIB, true);
-	/* Plain shm's copy is the kernel's, whose count cannot be set beside a memcpy's. */
-	if (!method_is("shm"))
+	/* shm's copy is the kernel's kind, whose count cannot be set beside a memcpy's. */
+	if (method_is("xrma"))
 		measure("fi-write-1m", WRITE, MIB, false);
 
 	close_endpoint();
