@@ -8,8 +8,8 @@
 #include "sharing.h"
 
 #define PEERS 2
-#define SHARE (32 * MIB)
-#define CYCLES 1000
+#define SHARE (16 * MIB)
+#define CYCLES 100
 
 static struct {
 	int working, ready;
