@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The atomic calls. arithmetic.c has the operations themselves. */
+/* The atomic calls. core/arithmetic.c has the operations themselves. */
 #include "provider.h"
-#include "transport/access.h"
 #include "core/arithmetic.h"
-#include "core/iov.h"
+#include "transport/access.h"
 
 /* Callers multiply the count by sizes, and keep the result in an int. */
 #define MAX_BYTES (1U << 30)
@@ -189,7 +188,7 @@ static ssize_t atomic_inject(struct fid_ep *fid, const void *operand, size_t cou
 			     enum fi_op op)
 {
 	return on_buffers(fid, PLAIN, datatype, (struct xfi_operands){ op, operand, NULL, NULL },
-			  peer, (struct fi_rma_ioc){ address, count, key }, 0, NULL);
+			  peer, (struct fi_rma_ioc){ address, count, key }, FI_INJECT, NULL);
 }
 
 static ssize_t atomic_fetch(struct fid_ep *fid, const void *operand, size_t count, void *desc,

@@ -27,7 +27,7 @@ static int store(struct xfi_av *av, const struct xfi_name *name, fi_addr_t *addr
 		struct xfi_name *names = reallocarray(av->names, capacity, sizeof(*names));
 
 		if (!names)
-			return FI_ENOMEM;
+			return -FI_ENOMEM;
 		av->names = names;
 		av->capacity = capacity;
 	}
@@ -39,7 +39,7 @@ static int store(struct xfi_av *av, const struct xfi_name *name, fi_addr_t *addr
 	return 0;
 }
 
-/* Takes the lock. Returns 0 or a positive error, as FI_SYNC_ERR and events report it. */
+/* Takes the lock. */
 static int insert_one(struct xfi_av *av, struct xfi_name name, fi_addr_t *address)
 {
 	int error;
@@ -51,10 +51,10 @@ static int insert_one(struct xfi_av *av, struct xfi_name name, fi_addr_t *addres
 			return error;
 	}
 	if (!name.segment || !name.inbox)
-		return FI_EINVAL;
+		return -FI_EINVAL;
 	if (name.node != av->domain->node) {
 		XFI_WARN(FI_LOG_AV, "the address is not that of an xrma endpoint on this node\n");
-		return FI_EHOSTUNREACH;
+		return -FI_EHOSTUNREACH;
 	}
 	xfi_lock(av->domain);
 	error = store(av, &name, address);
@@ -85,7 +85,7 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 		if (addresses)
 			addresses[i] = address;
 		if (flags & FI_SYNC_ERR)
-			((int *)context)[i] = error;
+			((int *)context)[i] = -error;
 		if (error && av->asynchronous)
 			xfi_eq_report(av->eq, FI_AV_COMPLETE, &fid->fid, context, i, error);
 	}

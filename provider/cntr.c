@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Counters. Their values are on the board, where initiators count their own accesses. */
+/* Counters. Their values are in the domain's shared memory, where initiators raise them. */
 #include "provider.h"
 #include "core/completion.h"
 
@@ -169,7 +169,7 @@ static struct fi_ops_cntr cntr_ops = {
 	.seterr = cntr_seterr,
 };
 
-static int take_place_on_board(struct xfi_cntr *cntr)
+static int take_shared_count(struct xfi_cntr *cntr)
 {
 	struct xfi_domain *domain = cntr->domain;
 	bool *unused;
@@ -179,7 +179,7 @@ static int take_place_on_board(struct xfi_cntr *cntr)
 	if (unused) {
 		*unused = true;
 		cntr->index = unused - domain->counter_used;
-		cntr->value = &domain->board->counts[cntr->index].value;
+		cntr->value = &domain->shared->counts[cntr->index].value;
 		atomic_store(cntr->value, 0);
 	}
 	xfi_unlock(domain);
@@ -205,7 +205,7 @@ int xfi_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct f
 	cntr->wait_obj = attr->wait_obj;
 	ret = xfi_waiter_open_for(cntr->domain, &cntr->waiter, attr->wait_obj);
 	if (!ret) {
-		ret = take_place_on_board(cntr);
+		ret = take_shared_count(cntr);
 		if (ret)
 			xfi_waiter_close(cntr->domain, &cntr->waiter);
 	}

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Completion queues. One that is full grows, so that nothing is lost. */
-#include <stdio.h>
-
 #include "provider.h"
 #include "core/completion.h"
 
@@ -86,8 +84,8 @@ static void describe_failure(const struct xfi_completion *failure, struct fi_cq_
 {
 	memcpy(to, &failure->entry, sizeof(failure->entry));
 	to->olen = failure->overflow;
-	to->err = failure->error;
-	to->prov_errno = failure->error;
+	to->err = -failure->error;
+	to->prov_errno = -failure->error;
 	/* A buffer that the caller brought for err_data stays in place, empty. */
 	if (FI_VERSION_LT(api_version, FI_VERSION(1, 5)) || !to->err_data_size)
 		to->err_data = NULL;
@@ -136,9 +134,9 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *to, size_t count, fi_addr_
 	if (cq->has_threshold && condition && count)
 		wait.threshold = xfi_min((uintptr_t)condition, count);
 	xfi_lock(cq->domain);
-	xfi_wait(cq->domain, wait_is_over, &wait, timeout);
+	xfi_wait_interruptibly(cq->domain, wait_is_over, &wait, timeout);
 	ret = take(cq, to, count, sources);
-	/* A signal stays until it has cut a wait short. */
+	/* An fi_cq_signal() stays until it has cut a wait short. */
 	if (ret == -FI_EAGAIN || (ret > 0 && cq->tail - cq->head + ret < wait.threshold))
 		atomic_store(&cq->signaled, false);
 	xfi_unlock(cq->domain);
@@ -190,6 +188,16 @@ static int cq_control(struct fid *fid, int command, void *argument)
 	return xfi_waiter_control(cq->wait_obj, cq->waiter.poll_fd, command, argument);
 }
 
+/* A region's queue can close before an endpoint that holds notices back for it. */
+static void forget_crowding(const struct xfi_cq *cq)
+{
+	struct xfi_ep *ep;
+
+	LIST_FOREACH(ep, &cq->domain->endpoints, link)
+		if (ep->crowded_cq == cq)
+			ep->crowded_cq = NULL;
+}
+
 static int cq_close(struct fid *fid)
 {
 	struct xfi_cq *cq = container_of(fid, struct xfi_cq, fid.fid);
@@ -197,8 +205,10 @@ static int cq_close(struct fid *fid)
 
 	xfi_lock(cq->domain);
 	ret = xfi_domain_leave(cq->domain, cq->users);
-	if (!ret)
+	if (!ret) {
 		xfi_waiter_close(cq->domain, &cq->waiter);
+		forget_crowding(cq);
+	}
 	xfi_unlock(cq->domain);
 	if (ret)
 		return ret;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Domains */
+/* Domains: the lock, the attach cache, and the memory that their endpoints share with peers */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,19 +10,16 @@ static void destroy(struct xfi_domain *domain)
 {
 	xfi_thread_stop(domain);
 	xfi_waiter_close(domain, &domain->leader);
-	if (domain->bell_fd >= 0)
-		close(domain->bell_fd);
-	if (domain->board)
-		munmap(domain->board, sizeof(*domain->board));
+	if (domain->wake_fd >= 0)
+		close(domain->wake_fd);
+	xfi_tables_close(domain);
+	if (domain->shared)
+		munmap(domain->shared, sizeof(*domain->shared));
 	if (domain->cache)
 		attach_cache_close(domain->cache);
-	if (domain->md)
-		xrma_md_close(domain->md);
 	xfi_eq_drop(domain->eq);
-	pthread_cond_destroy(&domain->followers);
 	pthread_mutex_destroy(&domain->lock);
 	atomic_fetch_sub(&domain->fabric->users, 1);
-	free(domain->regions);
 	free(domain);
 }
 
@@ -112,18 +109,13 @@ static struct fi_ops_domain domain_ops = {
 
 static int open_xrma(struct xfi_domain *domain)
 {
-	struct xrma_settings settings;
 	struct xrma_ioc_query module;
-	int ret = xrma_settings_read(&settings, sizeof(settings));
+	int ret = xrma_query(&module, sizeof(module));
 
-	if (!ret)
-		ret = xrma_query(&module, sizeof(module));
 	if (!ret)
 		ret = xrma_status_page(&domain->status);
 	if (!ret)
-		ret = xrma_md_open(&settings, &domain->md);
-	if (!ret)
-		ret = attach_cache_open(&settings, XRMA_ATTACH_NO_SIGBUS, &domain->cache);
+		ret = attach_cache_open(&domain->settings, XRMA_ATTACH_NO_SIGBUS, &domain->cache);
 	if (ret) {
 		XFI_WARN(FI_LOG_DOMAIN, "%s\n", xrma_strerror(ret));
 		return ret;
@@ -143,13 +135,15 @@ static int start(struct xfi_domain *domain, const struct fi_domain_attr *attr)
 			  attr->control_progress != XFI_PROGRESS_CONTROL_UNIFIED;
 	domain->virtual_addresses = attr->mr_mode & (XFI_MR_BASIC | FI_MR_VIRT_ADDR);
 	domain->provider_keys = attr->mr_mode & (XFI_MR_BASIC | FI_MR_PROV_KEY);
-	domain->regions = calloc(XFI_REGION_SLOTS, sizeof(struct xfi_mr *));
-	domain->board = xfi_map_shared(sizeof(*domain->board));
-	if (!domain->regions || !domain->board)
+	domain->shared = xfi_map_shared(sizeof(*domain->shared));
+	if (!domain->shared)
 		return -FI_ENOMEM;
-	ret = open_xrma(domain);
+	domain->shared->misaligned_lock = xfi_misaligned_lock_address();
+	ret = xfi_settings_read(domain);
 	if (!ret)
-		ret = xfi_bell_open(domain);
+		ret = open_xrma(domain);
+	if (!ret)
+		ret = xfi_wake_socket_open(domain);
 	if (!ret)
 		ret = xfi_waiter_open(domain, &domain->leader);
 	if (!ret && automatic)
@@ -172,8 +166,7 @@ int xfi_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 	domain->fabric = container_of(fabric, struct xfi_fabric, fid);
 	atomic_fetch_add(&domain->fabric->users, 1);
 	pthread_mutex_init(&domain->lock, NULL);
-	pthread_cond_init(&domain->followers, NULL);
-	domain->bell_fd = -1;
+	domain->wake_fd = -1;
 	xfi_waiter_open_for(domain, &domain->leader, FI_WAIT_NONE);
 	ret = start(domain, info->domain_attr);
 	if (ret) {

@@ -84,11 +84,16 @@ static int bind_stx(struct xfi_ep *ep, struct xfi_stx *stx)
 {
 	if (stx->domain != ep->domain)
 		return -FI_EDOMAIN;
-	if (ep->stx)
+	if (ep->has_stx)
 		return -FI_EINVAL;
-	ep->stx = stx;
-	stx->users++;
+	ep->has_stx = true;
 	return 0;
+}
+
+/* A region already serves every endpoint of its domain. */
+static int bind_mr(const struct xfi_ep *ep, const struct xfi_mr *mr)
+{
+	return mr->domain == ep->domain ? 0 : -FI_EDOMAIN;
 }
 
 static int bind_any(struct xfi_ep *ep, struct fid *other, uint64_t flags)
@@ -102,6 +107,8 @@ static int bind_any(struct xfi_ep *ep, struct fid *other, uint64_t flags)
 		return bind_av(ep, container_of(other, struct xfi_av, fid.fid));
 	case FI_CLASS_STX_CTX:
 		return bind_stx(ep, container_of(other, struct xfi_stx, fid.fid));
+	case FI_CLASS_MR:
+		return bind_mr(ep, container_of(other, struct xfi_mr, fid.fid));
 	case FI_CLASS_EQ:
 		if (ep->eq)
 			return -FI_EINVAL;
@@ -112,6 +119,13 @@ static int bind_any(struct xfi_ep *ep, struct fid *other, uint64_t flags)
 	}
 }
 
+/* The manual has all binding done first, but Sandia OpenSHMEM binds these after fi_enable(). */
+static bool can_bind_late(const struct fid *other)
+{
+	return other->fclass == FI_CLASS_CNTR || other->fclass == FI_CLASS_STX_CTX ||
+	       other->fclass == FI_CLASS_MR;
+}
+
 static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct xfi_ep *ep = ep_of(fid);
@@ -120,7 +134,7 @@ static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	if (!other)
 		return -FI_EINVAL;
 	xfi_lock(ep->domain);
-	ret = ep->enabled ? -FI_EOPBADSTATE : bind_any(ep, other, flags);
+	ret = ep->enabled && !can_bind_late(other) ? -FI_EOPBADSTATE : bind_any(ep, other, flags);
 	xfi_unlock(ep->domain);
 	return ret;
 }
@@ -129,8 +143,6 @@ static void unbind_all(struct xfi_ep *ep)
 {
 	if (ep->av)
 		ep->av->users--;
-	if (ep->stx)
-		ep->stx->users--;
 	if (ep->tx.cq)
 		ep->tx.cq->users--;
 	if (ep->rx.cq)
@@ -207,6 +219,7 @@ static int ep_close(struct fid *fid)
 	if (ep->enabled)
 		LIST_REMOVE(ep, link);
 	xfi_match_close(ep);
+	xfi_pendings_close(ep);
 	xfi_peers_close(ep);
 	unbind_all(ep);
 	ep->domain->users--;
@@ -292,7 +305,7 @@ static int open_inbox(struct xfi_ep *ep, const struct fi_info *info)
 	if (!ep->inbox)
 		return -FI_ENOMEM;
 	ep->inbox->magic = XFI_MAGIC;
-	ep->inbox->board = (uintptr_t)ep->domain->board;
+	ep->inbox->shared_domain = (uintptr_t)ep->domain->shared;
 	ep->inbox->rights = ep->caps & XFI_REMOTE_RIGHTS;
 	ep->name.node = ep->domain->node;
 	ep->name.inbox = (uintptr_t)ep->inbox;
@@ -331,6 +344,7 @@ int xfi_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep *
 	ep->posted_limit = info->rx_attr && info->rx_attr->size ? info->rx_attr->size :
 								  XFI_POSTED_RECEIVES;
 	ep->min_multi_recv = DEFAULT_MIN_MULTI_RECV;
+	TAILQ_INIT(&ep->spare_pendings);
 	xfi_match_open(ep);
 	ep->fid = (struct fid_ep){
 		.fid = { FI_CLASS_EP, context, &ep_fid_ops },

@@ -126,8 +126,8 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *to, uint64
 	event = STAILQ_FIRST(&eq->events);
 	if (event && event->error) {
 		memcpy(to, event->data, sizeof(struct fi_eq_entry));
-		to->err = event->error;
-		to->prov_errno = event->error;
+		to->err = -event->error;
+		to->prov_errno = -event->error;
 		if (FI_VERSION_LT(eq->fabric->fid.api_version, FI_VERSION(1, 5)) ||
 		    !to->err_data_size)
 			to->err_data = NULL;
@@ -153,7 +153,9 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *to, size_t siz
 
 		if (ret != -FI_EAGAIN || !left)
 			return ret;
-		poll(&descriptor, 1, left);
+		/* A signal ends the wait, as fi_eq(3) says. */
+		if (poll(&descriptor, 1, left) < 0 && errno == EINTR)
+			deadline = xfi_deadline(0);
 	}
 }
 

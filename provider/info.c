@@ -30,7 +30,7 @@ static const struct fi_tx_attr tx_offer = {
 	.caps = TX_CAPS,
 	.msg_order = ORDERS,
 	.inject_size = XFI_INJECT_SIZE,
-	.size = XFI_TICKETS,
+	.size = XFI_TX_SIZE,
 	.iov_limit = XFI_IOV_LIMIT,
 	.rma_iov_limit = XFI_IOV_LIMIT,
 };

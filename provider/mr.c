@@ -1,62 +1,27 @@
 // SPDX-License-Identifier: MIT
-/*
- * Memory regions. Each has an entry in a hash table on the board, which initiators search without
- * the target's help. An entry's serial is set last and cleared first, so a reader that sees the
- * same serial before and after has read one region's grant.
- */
+/* Memory regions. core/table.c shows them to peers. */
 #include "provider.h"
 
-#define ACCESS_FLAGS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | XFI_REMOTE_RIGHTS | FI_COLLECTIVE)
-
-/* A key that has never been used, and whose first probe is a free slot */
-static uint64_t make_key(struct xfi_domain *domain)
-{
-	while (domain->regions[domain->likely_free_slot])
-		domain->likely_free_slot = (domain->likely_free_slot + 1) % XFI_REGION_SLOTS;
-	return (domain->region_serial + 1) * XFI_REGION_SLOTS + domain->likely_free_slot;
-}
+#define LOCAL_RIGHTS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_COLLECTIVE)
+/* Capabilities that runtimes pass along with the rights. They grant nothing. */
+#define IGNORED_ACCESS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)
+#define ACCESS_FLAGS (LOCAL_RIGHTS | XFI_REMOTE_RIGHTS | IGNORED_ACCESS)
 
 static int publish(struct xfi_mr *mr, struct xfi_grant *grant)
 {
-	struct xfi_domain *domain = mr->domain;
-	uint32_t attempt = 0, slot;
+	int ret = xfi_table_insert(mr, grant);
 
-	if (domain->region_count == XFI_REGIONS)
-		return -FI_ENOSPC;
-	if (domain->provider_keys)
-		grant->key = make_key(domain);
-	else if (xfi_mr_find(domain, grant->key))
-		return -FI_ENOKEY;
-	for (slot = xfi_region_probe(grant->key, 0); domain->regions[slot];
-	     slot = xfi_region_probe(grant->key, ++attempt))
-		atomic_fetch_add(&domain->board->regions[slot].passed, 1);
-
-	domain->regions[slot] = mr;
-	domain->region_count++;
-	domain->users++;
+	if (ret)
+		return ret;
+	mr->domain->users++;
 	mr->fid.key = grant->key;
-	mr->region = &domain->board->regions[slot];
-	mr->region->grant = *grant;
-	atomic_store(&mr->region->serial, ++domain->region_serial);
 	return 0;
 }
 
 static void withdraw(struct xfi_mr *mr)
 {
-	struct xfi_domain *domain = mr->domain;
-	uint32_t attempt = 0, slot;
-
-	atomic_store(&mr->region->serial, 0);
-	atomic_store(&mr->region->counter, 0);
-	atomic_store(&mr->region->reported, 0);
-	for (slot = xfi_region_probe(mr->fid.key, 0); domain->regions[slot] != mr;
-	     slot = xfi_region_probe(mr->fid.key, ++attempt))
-		atomic_fetch_sub(&domain->board->regions[slot].passed, 1);
-
-	domain->regions[slot] = NULL;
-	domain->likely_free_slot = slot;
-	domain->region_count--;
-	domain->users--;
+	xfi_table_remove(mr);
+	mr->domain->users--;
 	if (mr->cntr)
 		mr->cntr->users--;
 	if (mr->cq)
@@ -67,7 +32,7 @@ static void destroy(struct xfi_mr *mr)
 {
 	for (size_t i = 0; i < XFI_IOV_LIMIT; i++)
 		if (mr->pins[i])
-			xrma_mem_deregister(mr->pins[i]);
+			xrma_unpin(mr->pins[i]);
 	free(mr);
 }
 
@@ -185,8 +150,8 @@ static int make_grant(const struct xfi_domain *domain, const struct fi_mr_attr *
 		.rights = attr->access & XFI_REMOTE_RIGHTS,
 	};
 	for (size_t i = 0; i < attr->iov_count; i++) {
-		struct xfi_span piece = { (uintptr_t)attr->mr_iov[i].iov_base,
-					  attr->mr_iov[i].iov_len };
+		struct xfi_range piece = { (uintptr_t)attr->mr_iov[i].iov_base,
+					   attr->mr_iov[i].iov_len };
 
 		if (piece.length > UINT64_MAX - piece.address ||
 		    piece.length > UINT64_MAX - grant->base - grant->length)
@@ -197,22 +162,27 @@ static int make_grant(const struct xfi_domain *domain, const struct fi_mr_attr *
 	return 0;
 }
 
-/* By the memory domain's policy, whose default is to go on unpinned where it cannot pin */
+/* Only if XRMA_PIN_POLICY asks for it, since a pin commits all of the memory */
 static int pin(struct xfi_mr *mr, const struct xfi_grant *grant)
 {
-	for (size_t i = 0; i < XFI_IOV_LIMIT; i++) {
-		const struct xfi_span *piece = &grant->pieces[i];
+	enum xrma_pin_policy policy = mr->domain->settings.pin_policy;
+
+	for (size_t i = 0; i < XFI_IOV_LIMIT && policy != XRMA_PIN_NO; i++) {
+		const struct xfi_range *piece = &grant->pieces[i];
 		int ret;
 
-		/* Runtimes register all of the address space, which there is no pinning. */
-		if (!piece->address || piece->address + piece->length > XRMA_WHOLE_LENGTH)
+		/* Runtimes register all of the address space, which cannot be pinned. */
+		if (!piece->address || !piece->length ||
+		    piece->address + piece->length > XRMA_WHOLE_LENGTH)
 			continue;
-		ret = xrma_mem_register(mr->domain->md, (void *)(uintptr_t)piece->address,
-					piece->length, 0, &mr->pins[i]);
-		if (ret) {
+		ret = xrma_pin((void *)(uintptr_t)piece->address, piece->length, &mr->pins[i]);
+		if (ret && policy == XRMA_PIN_YES) {
 			XFI_WARN(FI_LOG_MR, "%s\n", xrma_strerror(ret));
 			return ret == -EDQUOT ? -FI_ENOMEM : ret;
 		}
+		if (ret)
+			XFI_INFO(FI_LOG_MR, "a region is paged on demand: %s\n",
+				 xrma_strerror(ret));
 	}
 	return 0;
 }

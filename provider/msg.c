@@ -1,83 +1,11 @@
 // SPDX-License-Identifier: MIT
-/*
- * Sending and receiving, plain and tagged. A message of up to XFI_INJECT_SIZE is copied into the
- * receiver's ring. Of a larger one only the addresses are, and the receiver fetches it.
- */
+/* The calls that send and receive, plain and tagged */
 #include "provider.h"
-#include "transport/channel.h"
-#include "core/completion.h"
-#include "core/iov.h"
+#include "transport/send.h"
 
 #define PROBE_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
 
-struct send {
-	enum xfi_record_kind kind;
-	const struct iovec *iov;
-	size_t iov_count;
-	fi_addr_t destination;
-	uint64_t tag;
-	uint64_t data;
-	uint64_t flags;
-	void *context;
-};
-
-XFI_INLINE void write_body(void *body, const struct send *send, size_t length)
-{
-	struct xfi_span *spans = body;
-
-	if (length > XFI_INJECT_SIZE)
-		for (size_t i = 0; i < send->iov_count; i++)
-			spans[i] = (struct xfi_span){ (uintptr_t)send->iov[i].iov_base,
-						      send->iov[i].iov_len };
-	else if (send->iov_count == 1)
-		xfi_copy(body, send->iov->iov_base, length);
-	else
-		xfi_gather(body, &(struct xfi_cursor){ send->iov, 0 }, length);
-}
-
-XFI_INLINE int send_to(struct xfi_peer *peer, const struct send *send, size_t length)
-{
-	struct xfi_ep *ep = peer->ep;
-	uint64_t kind = FI_SEND | (send->kind == XFI_RECORD_TAGGED ? FI_TAGGED : FI_MSG);
-	bool by_reference = length > XFI_INJECT_SIZE;
-	bool until_matched = by_reference || send->flags & FI_MATCH_COMPLETE;
-	bool needs_answer = until_matched || send->flags & FI_DELIVERY_COMPLETE;
-	uint32_t body_size = by_reference ? send->iov_count * sizeof(struct xfi_span) : length;
-	struct xfi_record *record;
-	int error;
-
-	if (unlikely(!peer->inbox)) {
-		xfi_complete_tx(ep, kind, send->flags, send->context, peer->error);
-		return 0;
-	}
-	if ((needs_answer && ep->open_tickets == XFI_TICKETS) ||
-	    (send->flags & FI_FENCE && peer->open_tickets) ||
-	    xfi_channel_reserve(peer, xfi_record_size(body_size)))
-		return -FI_EAGAIN;
-
-	record = xfi_channel_append(peer, body_size);
-	*record = (struct xfi_record){
-		.kind = send->kind,
-		.flags = (by_reference ? XFI_RECORD_BY_REFERENCE : 0) |
-			 (until_matched ? 0 : XFI_RECORD_ANSWER_EARLY) |
-			 (send->flags & FI_REMOTE_CQ_DATA ? XFI_RECORD_HAS_DATA : 0),
-		.body_size = body_size,
-		.ticket = needs_answer ? xfi_ticket_issue(peer, kind, send->flags, send->context) :
-					 0,
-		.length = length,
-		.tag = send->tag,
-		.data = send->flags & FI_REMOTE_CQ_DATA ? send->data : 0,
-	};
-	write_body(record + 1, send, length);
-	/* Before publishing: after it the receiver may take the message and leave. */
-	error = xfi_reached(ep->domain, peer->inbox) ? 0 : peer->error;
-	xfi_channel_publish(peer);
-	if (!needs_answer)
-		xfi_complete_tx(ep, kind, send->flags, send->context, error);
-	return 0;
-}
-
-XFI_INLINE ssize_t transmit(struct fid_ep *fid, const struct send *send)
+XFI_INLINE ssize_t transmit(struct fid_ep *fid, const struct xfi_send *send)
 {
 	struct xfi_ep *ep = xfi_ep_of(fid);
 	struct xfi_peer *peer;
@@ -94,7 +22,7 @@ XFI_INLINE ssize_t transmit(struct fid_ep *fid, const struct send *send)
 	if (unlikely(!peer))
 		ret = xfi_peer_resolve(ep, send->destination, &peer);
 	if (!ret)
-		ret = send_to(peer, send, length);
+		ret = xfi_send(peer, send, length);
 	/* Two endpoints that only retry their sends must not wait for each other. */
 	if (unlikely(ret == -FI_EAGAIN))
 		xfi_progress(ep->domain);
@@ -102,7 +30,7 @@ XFI_INLINE ssize_t transmit(struct fid_ep *fid, const struct send *send)
 	return ret;
 }
 
-static ssize_t send_list(struct fid_ep *fid, const struct send *send)
+static ssize_t send_list(struct fid_ep *fid, const struct xfi_send *send)
 {
 	return xfi_tx_flags_supported(send->flags) ? transmit(fid, send) : -FI_EBADFLAGS;
 }
@@ -113,21 +41,36 @@ static ssize_t send_buffer(struct fid_ep *fid, const void *buffer, size_t length
 {
 	struct iovec iov = { (void *)buffer, length };
 
-	return transmit(fid,
-			&(struct send){ kind, &iov, 1, destination, tag, data, flags, context });
+	return transmit(fid, &(struct xfi_send){ kind, &iov, 1, destination, tag, data, flags,
+						 context });
 }
 
-static ssize_t receive(struct fid_ep *fid, enum xfi_record_kind kind,
-		       const struct xfi_receive_request *request)
+/* Connecting to the source of a receive is what lets us notice its death. */
+static int find_source(struct xfi_ep *ep, fi_addr_t address, struct xfi_peer **source)
+{
+	int ret = xfi_peer_resolve(ep, address, source);
+
+	/* What it sent before it went still counts. */
+	if (!ret && !(*source)->inbox)
+		xfi_inbox_read(ep);
+	return ret;
+}
+
+static ssize_t receive(struct fid_ep *fid, enum xfi_record_kind kind, fi_addr_t source,
+		       struct xfi_receive_request *request)
 {
 	struct xfi_ep *ep = xfi_ep_of(fid);
-	int ret;
+	int ret = 0;
 
 	xfi_lock(ep->domain);
-	if (unlikely(request->flags & PROBE_FLAGS)) {
+	if (unlikely(!ep->enabled))
+		ret = -FI_EOPBADSTATE;
+	else if (source != FI_ADDR_UNSPEC && ep->caps & FI_DIRECTED_RECV)
+		ret = find_source(ep, source, &request->source);
+	if (!ret && unlikely(request->flags & PROBE_FLAGS)) {
 		xfi_progress(ep->domain);
 		ret = xfi_match_probe(ep, request);
-	} else {
+	} else if (!ret) {
 		ret = xfi_match_post(ep, kind, request);
 	}
 	if (unlikely(ret == -FI_EAGAIN))
@@ -139,11 +82,9 @@ static ssize_t receive(struct fid_ep *fid, enum xfi_record_kind kind,
 static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t source, void *context)
 {
-	struct xfi_receive_request request = {
-		iov, count, source, 0, 0, xfi_rx_flags(fid), context
-	};
+	struct xfi_receive_request request = { iov, count, NULL, 0, 0, xfi_rx_flags(fid), context };
 
-	return receive(fid, XFI_RECORD_MSG, &request);
+	return receive(fid, XFI_RECORD_MSG, source, &request);
 }
 
 static ssize_t msg_recv(struct fid_ep *fid, void *buffer, size_t length, void *desc,
@@ -157,14 +98,13 @@ static ssize_t msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_
 	struct xfi_receive_request request = {
 		.iov = msg->msg_iov,
 		.iov_count = msg->iov_count,
-		.source = msg->addr,
 		.flags = flags | xfi_ep_of(fid)->rx.forced_flags,
 		.context = msg->context,
 	};
 
 	if (flags & (PROBE_FLAGS | FI_TRIGGER))
 		return -FI_EBADFLAGS;
-	return receive(fid, XFI_RECORD_MSG, &request);
+	return receive(fid, XFI_RECORD_MSG, msg->addr, &request);
 }
 
 static ssize_t msg_send(struct fid_ep *fid, const void *buffer, size_t length, void *desc,
@@ -177,15 +117,15 @@ static ssize_t msg_send(struct fid_ep *fid, const void *buffer, size_t length, v
 static ssize_t msg_sendv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t destination, void *context)
 {
-	return send_list(fid, &(struct send){ XFI_RECORD_MSG, iov, count, destination, 0, 0,
-					      xfi_tx_flags(fid), context });
+	return send_list(fid, &(struct xfi_send){ XFI_RECORD_MSG, iov, count, destination, 0, 0,
+						  xfi_tx_flags(fid), context });
 }
 
 static ssize_t msg_sendmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_t flags)
 {
 	flags |= xfi_ep_of(fid)->tx.forced_flags;
-	return send_list(fid, &(struct send){ XFI_RECORD_MSG, msg->msg_iov, msg->iov_count,
-					      msg->addr, 0, msg->data, flags, msg->context });
+	return send_list(fid, &(struct xfi_send){ XFI_RECORD_MSG, msg->msg_iov, msg->iov_count,
+						  msg->addr, 0, msg->data, flags, msg->context });
 }
 
 static ssize_t msg_inject(struct fid_ep *fid, const void *buffer, size_t length,
@@ -225,9 +165,9 @@ static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov, void **
 			    fi_addr_t source, uint64_t tag, uint64_t ignore, void *context)
 {
 	uint64_t flags = xfi_rx_flags(fid) & ~FI_MULTI_RECV;
-	struct xfi_receive_request request = { iov, count, source, tag, ignore, flags, context };
+	struct xfi_receive_request request = { iov, count, NULL, tag, ignore, flags, context };
 
-	return receive(fid, XFI_RECORD_TAGGED, &request);
+	return receive(fid, XFI_RECORD_TAGGED, source, &request);
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *buffer, size_t length, void *desc,
@@ -242,7 +182,6 @@ static ssize_t tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *ms
 	struct xfi_receive_request request = {
 		.iov = msg->msg_iov,
 		.iov_count = msg->iov_count,
-		.source = msg->addr,
 		.tag = msg->tag,
 		.ignore = msg->ignore,
 		.flags = flags | xfi_ep_of(fid)->rx.forced_flags,
@@ -251,7 +190,12 @@ static ssize_t tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *ms
 
 	if (flags & (FI_MULTI_RECV | FI_TRIGGER) || (flags & PROBE_FLAGS) == FI_DISCARD)
 		return -FI_EBADFLAGS;
-	return receive(fid, XFI_RECORD_TAGGED, &request);
+	/* Callers leave the fields unset that their kind of probe does not use. */
+	if (flags & (FI_PEEK | FI_DISCARD))
+		request.iov_count = 0;
+	return receive(fid, XFI_RECORD_TAGGED,
+		       (flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM ? FI_ADDR_UNSPEC : msg->addr,
+		       &request);
 }
 
 static ssize_t tagged_send(struct fid_ep *fid, const void *buffer, size_t length, void *desc,
@@ -264,16 +208,16 @@ static ssize_t tagged_send(struct fid_ep *fid, const void *buffer, size_t length
 static ssize_t tagged_sendv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
 			    fi_addr_t destination, uint64_t tag, void *context)
 {
-	return send_list(fid, &(struct send){ XFI_RECORD_TAGGED, iov, count, destination, tag, 0,
-					      xfi_tx_flags(fid), context });
+	return send_list(fid, &(struct xfi_send){ XFI_RECORD_TAGGED, iov, count, destination, tag,
+						  0, xfi_tx_flags(fid), context });
 }
 
 static ssize_t tagged_sendmsg(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t flags)
 {
 	flags |= xfi_ep_of(fid)->tx.forced_flags;
 	return send_list(fid,
-			 &(struct send){ XFI_RECORD_TAGGED, msg->msg_iov, msg->iov_count, msg->addr,
-					 msg->tag, msg->data, flags, msg->context });
+			 &(struct xfi_send){ XFI_RECORD_TAGGED, msg->msg_iov, msg->iov_count,
+					     msg->addr, msg->tag, msg->data, flags, msg->context });
 }
 
 static ssize_t tagged_inject(struct fid_ep *fid, const void *buffer, size_t length,

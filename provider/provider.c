@@ -35,5 +35,6 @@ __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void)
 	fi_param_define(&xfi_provider, XFI_IGNORE_COLLECTIVE, FI_PARAM_BOOL,
 			"Answer hints that have FI_COLLECTIVE, with an offer that lacks it. "
 			"For runtimes that fall back when fi_query_collective fails (default: no)");
+	xfi_settings_define();
 	return &xfi_provider;
 }

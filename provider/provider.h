@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* libfabric's entry points */
+/* The top layer: libfabric's entry points, in a file for each object or family of calls */
 #ifndef XFI_PROVIDER_H
 #define XFI_PROVIDER_H
 

@@ -2,7 +2,6 @@
 /* RMA: plain copies to and from a peer's memory */
 #include "provider.h"
 #include "transport/access.h"
-#include "core/iov.h"
 
 XFI_INLINE struct xfi_access describe(uint64_t direction, fi_addr_t peer,
 				      const struct fi_rma_iov *targets, size_t target_count,
@@ -19,22 +18,6 @@ XFI_INLINE struct xfi_access describe(uint64_t direction, fi_addr_t peer,
 		.data = data,
 		.context = context,
 	};
-}
-
-static inline void read_to_buffer(void *state, char *remote, size_t length)
-{
-	char **buffer = state;
-
-	xfi_copy(*buffer, remote, length);
-	*buffer += length;
-}
-
-static inline void write_from_buffer(void *state, char *remote, size_t length)
-{
-	const char **buffer = state;
-
-	xfi_copy(remote, *buffer, length);
-	*buffer += length;
 }
 
 static void read_to_list(void *cursor, char *remote, size_t length)
@@ -85,7 +68,7 @@ XFI_INLINE ssize_t write_buffer(struct fid_ep *fid, const void *buffer, fi_addr_
 {
 	struct xfi_access access = describe(FI_WRITE, peer, &target, 1, flags, data, context);
 
-	return xfi_access(fid, &access, write_from_buffer, &buffer);
+	return xfi_access(fid, &access, xfi_write_from_buffer, &buffer);
 }
 
 static ssize_t rma_read(struct fid_ep *fid, void *buffer, size_t length, void *desc, fi_addr_t peer,
@@ -95,7 +78,7 @@ static ssize_t rma_read(struct fid_ep *fid, void *buffer, size_t length, void *d
 	struct xfi_access access = describe(FI_READ, peer, &target, 1, xfi_tx_flags(fid), 0,
 					    context);
 
-	return xfi_access(fid, &access, read_to_buffer, &buffer);
+	return xfi_access(fid, &access, xfi_read_to_buffer, &buffer);
 }
 
 static ssize_t rma_readv(struct fid_ep *fid, const struct iovec *iov, void **desc, size_t count,
@@ -130,8 +113,8 @@ static ssize_t rma_writemsg(struct fid_ep *fid, const struct fi_msg_rma *msg, ui
 static ssize_t rma_inject(struct fid_ep *fid, const void *buffer, size_t length, fi_addr_t peer,
 			  uint64_t address, uint64_t key)
 {
-	return write_buffer(fid, buffer, peer, (struct fi_rma_iov){ address, length, key }, 0, 0,
-			    NULL);
+	return write_buffer(fid, buffer, peer, (struct fi_rma_iov){ address, length, key },
+			    FI_INJECT, 0, NULL);
 }
 
 static ssize_t rma_writedata(struct fid_ep *fid, const void *buffer, size_t length, void *desc,
@@ -146,7 +129,7 @@ static ssize_t rma_injectdata(struct fid_ep *fid, const void *buffer, size_t len
 			      fi_addr_t peer, uint64_t address, uint64_t key)
 {
 	return write_buffer(fid, buffer, peer, (struct fi_rma_iov){ address, length, key },
-			    FI_REMOTE_CQ_DATA, data, NULL);
+			    FI_INJECT | FI_REMOTE_CQ_DATA, data, NULL);
 }
 
 struct fi_ops_rma xfi_rma_ops = {

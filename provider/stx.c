@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: MIT
-/* Shared transmit contexts. Transmits use no queue, so there is nothing to share but the name. */
+/*
+ * Shared transmit contexts. Each endpoint keeps its own pending operations, so there is nothing to
+ * share, and a context may close before its endpoints, as Sandia OpenSHMEM's does.
+ */
 #include "provider.h"
 
 static int stx_close(struct fid *fid)
 {
 	struct xfi_stx *stx = container_of(fid, struct xfi_stx, fid.fid);
-	int ret;
 
 	xfi_lock(stx->domain);
-	ret = xfi_domain_leave(stx->domain, stx->users);
+	stx->domain->users--;
 	xfi_unlock(stx->domain);
-	if (!ret)
-		free(stx);
-	return ret;
+	free(stx);
+	return 0;
 }
 
 static struct fi_ops stx_fid_ops = {

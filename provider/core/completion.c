@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The slow halves of completion.h */
 #include <stdio.h>
+
 #include "core/objects.h"
 
 bool xfi_cq_grow(struct xfi_cq *cq)
@@ -19,11 +20,12 @@ bool xfi_cq_grow(struct xfi_cq *cq)
 	return true;
 }
 
-const char *xfi_describe_error(int error, char *buffer, size_t size)
+/* For the strerror calls, which get the positive number of an error entry */
+const char *xfi_describe_error(int prov_errno, char *buffer, size_t size)
 {
 	const char *text;
 
-	switch (error) {
+	switch (prov_errno) {
 	case FI_ECONNRESET:
 		text = "The peer has closed its endpoint or died";
 		break;
@@ -37,7 +39,7 @@ const char *xfi_describe_error(int error, char *buffer, size_t size)
 		text = "A buffer is not mapped, or does not allow this access";
 		break;
 	default:
-		text = fi_strerror(error);
+		text = fi_strerror(prov_errno);
 	}
 	if (!buffer || !size)
 		return text;

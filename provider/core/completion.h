@@ -30,7 +30,22 @@ XFI_INLINE void xfi_cntr_count(struct xfi_cntr *cntr, int error)
 	xfi_notify(cntr->domain);
 }
 
-/* `kind` is the completion's flags, and `flags` the operation's. Errors are always reported. */
+/* As fi_inject(): the application expects no completion. */
+static inline bool xfi_is_plain_inject(uint64_t flags)
+{
+	return (flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT;
+}
+
+/*
+ * Ranks that have finished still get injects, such as a last acknowledgement. An error entry with
+ * no context to report would only crash the runtime that reads it.
+ */
+static inline bool xfi_error_is_reported(uint64_t flags, const void *context, int error)
+{
+	return error != -FI_ECONNRESET || context || !xfi_is_plain_inject(flags);
+}
+
+/* `kind` is the completion's flags, and `flags` the operation's. */
 XFI_INLINE void xfi_complete_tx(struct xfi_ep *ep, uint64_t kind, uint64_t flags, void *context,
 				int error)
 {
@@ -38,7 +53,8 @@ XFI_INLINE void xfi_complete_tx(struct xfi_ep *ep, uint64_t kind, uint64_t flags
 
 	if (kind & (FI_READ | FI_WRITE))
 		role = kind & FI_READ ? XFI_CNTR_READ : XFI_CNTR_WRITE;
-	if ((error || flags & FI_COMPLETION) && ep->tx.cq)
+	if ((error ? xfi_error_is_reported(flags, context, error) : flags & FI_COMPLETION) &&
+	    ep->tx.cq)
 		xfi_cq_write(ep->tx.cq, (struct xfi_completion){
 						.entry = { .op_context = context, .flags = kind },
 						.source = FI_ADDR_NOTAVAIL,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* What every object needs of its domain */
-#include <signal.h>
+/* Small services that the objects share: their domain, its memory for peers, and its addresses */
 #include <sys/mman.h>
+
 #include "core/objects.h"
 
 struct fi_provider xfi_provider = { .name = XFI_NAME };
@@ -37,19 +37,6 @@ int xfi_domain_leave(struct xfi_domain *domain, size_t users)
 	return 0;
 }
 
-/* The thread takes no signals: they are for the application's. */
-int xfi_thread_create(pthread_t *thread, void *(*run)(void *argument), void *argument)
-{
-	sigset_t all, previous;
-	int ret;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	ret = -pthread_create(thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	return ret;
-}
-
 const struct xfi_name *xfi_av_name(const struct xfi_av *av, fi_addr_t address)
 {
 	return address < av->count && av->names[address].segment ? &av->names[address] : NULL;
@@ -66,5 +53,5 @@ fi_addr_t xfi_av_find(const struct xfi_av *av, const struct xfi_name *name)
 /* Why an access did not reach the peer's memory */
 int xfi_peer_failure(const struct xfi_peer *peer)
 {
-	return peer->permit && !xrma_check_permit(peer->permit) ? FI_EFAULT : peer->error;
+	return peer->permit && !xrma_check_permit(peer->permit) ? -FI_EFAULT : peer->error;
 }

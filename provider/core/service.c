@@ -106,27 +106,27 @@ static int ask(int fd, struct xfi_name *name)
 	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) ||
 	    TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, length)))
-		return errno;
+		return -errno;
 	if (!is_same_user(fd))
-		return FI_EACCES;
+		return -FI_EACCES;
 	size = TEMP_FAILURE_RETRY(recv(fd, name, sizeof(*name), 0));
 	if (size < 0)
-		return errno;
-	return size == sizeof(*name) ? 0 : FI_ECONNREFUSED;
+		return -errno;
+	return size == sizeof(*name) ? 0 : -FI_ECONNREFUSED;
 }
 
-/* Replaces a service's name by its endpoint's. Needs no lock. Gives 0 or a positive error. */
+/* Replaces a service's name by its endpoint's. Needs no lock. */
 int xfi_service_find(struct xfi_name *name)
 {
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	int error = fd < 0 ? errno : ask(fd, name);
+	int error = fd < 0 ? -errno : ask(fd, name);
 
 	if (fd >= 0)
 		close(fd);
-	if (error == EAGAIN)
-		error = FI_ETIMEDOUT;
+	if (error == -EAGAIN)
+		error = -FI_ETIMEDOUT;
 	if (error)
 		XFI_WARN(FI_LOG_AV, "no endpoint answers for the service: %s\n",
-			 fi_strerror(error));
+			 fi_strerror(-error));
 	return error;
 }

@@ -2,16 +2,14 @@
 /*
  * Sleeping until something happens.
  *
- * A futex cannot be reached through an attachment, so each domain has a bell: a datagram socket
- * with a random abstract name. A waiter is an epoll descriptor over the bell, the xrma device (for
- * peers that die) and an eventfd (for other threads). To sleep: arm, make progress, look once
- * more, and then poll.
+ * A futex cannot be reached through an attachment, so each domain has a wake socket: a datagram
+ * socket with a random abstract name. A waiter is an epoll descriptor over that socket, the xrma
+ * device (for peers that die) and an eventfd (for other threads).
  *
- * Of the threads in a domain's blocking calls one, the leader, polls. The others follow on a
- * condition variable.
+ * To arm a waiter is to ask peers for a byte on the socket with their next change. To sleep: arm,
+ * make progress, look once more, and then poll.
  */
 #include <poll.h>
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
@@ -20,59 +18,66 @@
 
 #include "core/objects.h"
 
-/* A peer in another network namespace cannot ring the bell, so no sleep is longer than this. */
+/* A peer in another network namespace cannot reach the socket, so no sleep is longer than this. */
 #define LONGEST_SLEEP_MS 250
 #define NS_PER_MS 1000000
 #define FOREVER INT64_MAX
+
+#ifndef GRND_INSECURE
+#define GRND_INSECURE 4
+#endif
 
 static int open_socket(void)
 {
 	return socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-int xfi_bell_open(struct xfi_domain *domain)
+int xfi_wake_socket_open(struct xfi_domain *domain)
 {
-	uint64_t *bell = &domain->board->bell;
+	uint64_t *name = &domain->shared->wake_socket;
 	struct sockaddr_un address;
 	socklen_t length;
 
-	if (getrandom(bell, sizeof(*bell), GRND_INSECURE) < 0)
+	/* The first does not wait for entropy on a node that has just booted, but needs Linux 5.6. */
+	if (getrandom(name, sizeof(*name), GRND_INSECURE) < 0 &&
+	    getrandom(name, sizeof(*name), 0) < 0)
 		return -errno;
-	domain->bell_fd = open_socket();
-	if (domain->bell_fd < 0)
+	domain->wake_fd = open_socket();
+	if (domain->wake_fd < 0)
 		return -errno;
-	length = xfi_socket_address(&address, "bell", *bell);
-	return bind(domain->bell_fd, (struct sockaddr *)&address, length) ? -errno : 0;
+	length = xfi_socket_address(&address, "wake", *name);
+	return bind(domain->wake_fd, (struct sockaddr *)&address, length) ? -errno : 0;
 }
 
-/* Gives 0 or an errno value. */
-static int ring_from(int fd, uint64_t bell)
+static int send_byte(int fd, const struct xfi_peer *peer)
 {
 	struct sockaddr_un address;
-	socklen_t length = xfi_socket_address(&address, "bell", bell);
+	socklen_t length = xfi_socket_address(&address, "wake", peer->wake_socket);
 
-	return sendto(fd, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length) < 0 ? errno : 0;
+	return sendto(fd, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length) < 0 ? -errno :
+											  0;
 }
 
-void xfi_bell_ring(struct xfi_peer *peer, enum xfi_news news, uint64_t armed)
+/* The slow half of xfi_peer_wake() */
+void xfi_wake_peer_now(struct xfi_peer *peer, enum xfi_wake_reason reason, uint64_t armed)
 {
-	int error = ring_from(peer->ep->domain->bell_fd, peer->bell);
+	int error = send_byte(peer->ep->domain->wake_fd, peer);
 
-	/* Rings that other peers have not read yet count against our socket's buffer. */
-	if (error == EAGAIN) {
+	/* Bytes that other peers have not read yet count against our socket's buffer. */
+	if (error == -EAGAIN) {
 		int fd = open_socket();
 
 		if (fd < 0)
 			return;
-		error = ring_from(fd, peer->bell);
+		error = send_byte(fd, peer);
 		close(fd);
 	}
 	/*
-	 * Disarm last, so that if we stop here the next sender rings too. The exchange fails if
-	 * the peer has armed again already. By now EAGAIN means that it has rings enough.
+	 * Disarm last, so that if we stop here the next sender wakes it. The exchange fails if the
+	 * peer has armed again already. By now EAGAIN means that its own socket is full.
 	 */
-	if (!error || error == EAGAIN || error == ECONNREFUSED)
-		atomic_compare_exchange_strong(&peer->board->armed[news], &armed, 0);
+	if (!error || error == -EAGAIN || error == -ECONNREFUSED)
+		atomic_compare_exchange_strong(&peer->shared->armed[reason], &armed, 0);
 }
 
 static int watch(const struct xfi_waiter *waiter, int fd, uint32_t events)
@@ -94,7 +99,7 @@ int xfi_waiter_open(struct xfi_domain *domain, struct xfi_waiter *waiter)
 	waiter->kick_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	/* The device stays readable for losses that are not ours, so only its edges count. */
 	if (waiter->kick_fd >= 0 && !watch(waiter, waiter->kick_fd, EPOLLIN) &&
-	    !watch(waiter, domain->bell_fd, EPOLLIN) &&
+	    !watch(waiter, domain->wake_fd, EPOLLIN) &&
 	    !watch(waiter, xrma_fd(), EPOLLIN | EPOLLET))
 		return 0;
 	ret = -errno;
@@ -185,7 +190,7 @@ void xfi_wake_listeners(struct xfi_domain *domain)
 void xfi_waiter_arm(struct xfi_domain *domain, struct xfi_waiter *waiter)
 {
 	struct epoll_event events[3];
-	bool rung = false;
+	bool woken = false;
 	eventfd_t kicks;
 	char byte;
 
@@ -193,32 +198,38 @@ void xfi_waiter_arm(struct xfi_domain *domain, struct xfi_waiter *waiter)
 	if (epoll_wait(waiter->poll_fd, events, count_of(events), 0)) {
 		eventfd_read(waiter->kick_fd, &kicks);
 		/* Bounded, since anyone may write to the socket */
-		for (int i = 0; i < XFI_CHANNELS && recv(domain->bell_fd, &byte, 1, 0) >= 0; i++)
-			rung = true;
+		for (int i = 0; i < XFI_SENDERS && recv(domain->wake_fd, &byte, 1, 0) >= 0; i++)
+			woken = true;
 	}
-	/* The others may not have heard it yet. */
-	if (rung)
+	/* The other waiters may not have seen those bytes yet. */
+	if (woken)
 		wake(domain, true);
 
 	waiter->armed = true;
 	LIST_INSERT_HEAD(&domain->armed, waiter, link);
 	domain->listeners += !waiter->inbox_only;
 	domain->arm_serial++;
-	atomic_store(&domain->board->armed[XFI_NEWS_INBOX], domain->arm_serial);
+	atomic_store(&domain->shared->armed[XFI_WAKE_INBOX], domain->arm_serial);
 	if (!waiter->inbox_only)
-		atomic_store(&domain->board->armed[XFI_NEWS_COUNTER], domain->arm_serial);
+		atomic_store(&domain->shared->armed[XFI_WAKE_COUNTER], domain->arm_serial);
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-/* Drops the lock meanwhile, and may return early. */
-void xfi_waiter_sleep(struct xfi_domain *domain, struct xfi_waiter *waiter, int timeout)
+/*
+ * Until `fd` is readable, or for less. Drops the lock meanwhile, and takes `signals` as the mask
+ * unless it is NULL. Returns whether a signal handler ran.
+ */
+bool xfi_sleep(struct xfi_domain *domain, int fd, int timeout, const sigset_t *signals)
 {
-	struct pollfd descriptor = { .fd = waiter->poll_fd, .events = POLLIN };
+	long ms = timeout < 0 || timeout > LONGEST_SLEEP_MS ? LONGEST_SLEEP_MS : timeout;
+	struct pollfd descriptor = { .fd = fd, .events = POLLIN };
+	struct timespec limit = { .tv_nsec = ms * NS_PER_MS };
+	bool interrupted;
 
 	xfi_unlock(domain);
-	poll(&descriptor, 1,
-	     timeout < 0 || timeout > LONGEST_SLEEP_MS ? LONGEST_SLEEP_MS : timeout);
+	interrupted = ppoll(&descriptor, 1, &limit, signals) < 0 && errno == EINTR;
 	xfi_lock(domain);
+	return interrupted;
 }
 
 static int64_t now(void)

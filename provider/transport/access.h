@@ -7,9 +7,11 @@
 #define XFI_ACCESS_H
 
 #include "core/completion.h"
+#include "core/iov.h"
+#include "transport/transport.h"
 
-/* The most that a view maps of a larger region */
-#define XFI_VIEW_SPAN (1ULL << 30)
+/* The most that one mapping shows of a larger region */
+#define XFI_MAPPING_LIMIT (1ULL << 30)
 
 struct xfi_access {
 	fi_addr_t destination;
@@ -17,7 +19,7 @@ struct xfi_access {
 	size_t target_count;
 	uint64_t kind; /* FI_RMA or FI_ATOMIC, and FI_READ or FI_WRITE */
 	uint64_t rights; /* that it needs */
-	size_t unit; /* a power of two: elements are aligned to it, and never split */
+	size_t unit; /* the size of an element, a power of two */
 	uint64_t flags;
 	uint64_t data;
 	void *context;
@@ -25,6 +27,23 @@ struct xfi_access {
 
 /* Does the operation on the next `length` bytes of the targets, which are mapped at `remote`. */
 typedef void xfi_apply_fn(void *state, char *remote, size_t length);
+
+/* Two such, whose state is a pointer into a buffer, which they move on */
+static inline void xfi_read_to_buffer(void *state, char *remote, size_t length)
+{
+	char **buffer = state;
+
+	xfi_copy(*buffer, remote, length);
+	*buffer += length;
+}
+
+static inline void xfi_write_from_buffer(void *state, char *remote, size_t length)
+{
+	const char **buffer = state;
+
+	xfi_copy(remote, *buffer, length);
+	*buffer += length;
+}
 
 int xfi_access_generally(struct xfi_ep *ep, const struct xfi_access *access, xfi_apply_fn *apply,
 			 void *state);
@@ -38,18 +57,19 @@ static inline bool xfi_range_holds(uint64_t start, uint64_t length, const struct
 	return offset <= length && target->len <= length - offset;
 }
 
-/* The one place where a view of this target can be */
-static inline struct xfi_view *xfi_view_for(struct xfi_peer *peer, const struct fi_rma_iov *target)
+/* The one place where a mapping of this target can be */
+static inline struct xfi_mapping *xfi_mapping_for(struct xfi_peer *peer,
+						  const struct fi_rma_iov *target)
 {
-	return &peer->views[(target->key + target->addr / XFI_VIEW_SPAN) % XFI_VIEWS];
+	return &peer->mappings[(target->key + target->addr / XFI_MAPPING_LIMIT) % XFI_MAPPINGS];
 }
 
-static inline bool xfi_view_serves(const struct xfi_view *view, const struct fi_rma_iov *target,
-				   uint64_t rights)
+static inline bool xfi_mapping_serves(const struct xfi_mapping *mapping,
+				      const struct fi_rma_iov *target, uint64_t rights)
 {
-	return view->key == target->key && (view->rights & rights) == rights &&
-	       xfi_range_holds(view->start, view->length, target) &&
-	       atomic_load(&view->region->serial) == view->serial;
+	return mapping->key == target->key && (mapping->rights & rights) == rights &&
+	       xfi_range_holds(mapping->start, mapping->length, target) &&
+	       atomic_load(&mapping->region->serial) == mapping->serial;
 }
 
 /* Returns 0 or an error for the completion. */
@@ -71,31 +91,31 @@ static inline _Atomic uint32_t *xfi_endpoint_counter(const struct xfi_peer *peer
 	return kind & FI_READ ? &peer->inbox->read_counter : &peer->inbox->write_counter;
 }
 
-/* The common case: one target, a view that shows it, and no record for the target's queues */
+/* The common case: one target, a mapping that shows it, and no notice for the target's queues */
 XFI_INLINE bool xfi_access_directly(struct xfi_ep *ep, const struct xfi_access *access,
 				    xfi_apply_fn *apply, void *state)
 {
 	struct xfi_peer *peer = xfi_peer_known(ep, access->destination);
 	const struct fi_rma_iov *target = access->targets;
 	uint32_t region_counter = 0, endpoint_counter;
-	const struct xfi_view *view;
+	const struct xfi_mapping *mapping;
 	char *remote;
 	int error;
 
 	if (unlikely(!peer || access->target_count != 1 || !target->len ||
 		     access->flags & (FI_REMOTE_CQ_DATA | FI_FENCE)))
 		return false;
-	view = xfi_view_for(peer, target);
-	if (unlikely(!xfi_view_serves(view, target, access->rights)))
+	mapping = xfi_mapping_for(peer, target);
+	if (unlikely(!xfi_mapping_serves(mapping, target, access->rights)))
 		return false;
-	remote = view->local + (target->addr - view->start);
+	remote = mapping->local + (target->addr - mapping->start);
 	if (unlikely((uintptr_t)remote & (access->unit - 1)))
 		return false;
 	/* Before the write: a target that sees it may close the region at once. */
 	if (access->rights & FI_REMOTE_WRITE) {
-		if (unlikely(atomic_load(&view->region->reported)))
+		if (unlikely(atomic_load(&mapping->region->reported)))
 			return false;
-		region_counter = atomic_load(&view->region->counter);
+		region_counter = atomic_load(&mapping->region->counter);
 	}
 	endpoint_counter = atomic_load(xfi_endpoint_counter(peer, access->kind));
 

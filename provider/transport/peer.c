@@ -2,59 +2,83 @@
 /*
  * Peers: connecting on first use, and cleaning up after those that go.
  *
- * A peer is referenced by its connection, by each fi_addr_t that has been used for it, by its
- * channel in our inbox, and by its unexpected messages.
- *
- * Its inbox and board are attached outside the attach cache. There a window may be shared with a
- * neighbouring buffer, and an access to a hole in that would break the connection too.
+ * A peer is referenced by its connection, by each fi_addr_t that has been used for it, by its entry
+ * in our inbox, and by its unexpected messages. Pending operations and posted receives that name it
+ * end with the connection.
  */
 #include "transport/transport.h"
 
+/* For any process's segment, whether or not it is a peer */
+bool xfi_segment_is_gone(uint64_t segment)
+{
+	uint64_t permit;
+	int ret = xrma_get(segment, 0, &permit, NULL);
+
+	if (!ret)
+		xrma_release(permit);
+	return ret == -ENOENT;
+}
+
 void xfi_peer_disconnect(struct xfi_peer *peer)
 {
-	xfi_views_close(peer);
+	xfi_mappings_close(peer);
 	attach_cache_forget(peer->ep->domain->cache, peer->name.segment);
 	if (peer->permit)
 		xrma_release(peer->permit);
 	peer->permit = 0;
 	peer->inbox = NULL;
-	peer->board = NULL;
-	peer->channel = NULL;
-}
-
-static int attach(const struct xfi_peer *peer, uint64_t address, size_t size, void **local)
-{
-	if (address % XFI_CACHE_LINE)
-		return -EINVAL;
-	return xrma_attach(peer->permit, address, size, XRMA_ATTACH_NO_SIGBUS, local);
+	peer->shared = NULL;
+	memset(peer->tables, 0, sizeof(peer->tables));
+	peer->our_entry = NULL;
+	peer->home = NULL;
+	peer->last_message = NULL;
 }
 
 static int connect_peer(struct xfi_peer *peer)
 {
-	const struct xfi_domain *domain = peer->ep->domain;
 	const struct xfi_inbox *seen;
-	void *inbox, *board;
-	uint64_t board_address;
+	uint64_t shared_address;
+	void *inbox, *shared;
 	int ret;
 
 	ret = xrma_get(peer->name.segment, XRMA_GET_WRITE, &peer->permit, NULL);
 	if (!ret)
-		ret = attach(peer, peer->name.inbox, sizeof(*peer->inbox), &inbox);
+		ret = xfi_peer_attach(peer, peer->name.inbox, sizeof(*peer->inbox), &inbox);
 	if (ret)
 		return ret;
 	seen = inbox;
 	ret = seen->magic == XFI_MAGIC ? 0 : -EPROTO;
-	board_address = seen->board;
-	if (!xfi_reached(domain, inbox))
+	shared_address = seen->shared_domain;
+	if (!xfi_reached(peer->ep->domain, inbox))
 		return -EIDRM;
 	if (!ret)
-		ret = attach(peer, board_address, sizeof(*peer->board), &board);
+		ret = xfi_peer_attach(peer, shared_address, sizeof(*peer->shared), &shared);
 	if (ret)
 		return ret;
 	peer->inbox = inbox;
-	peer->board = board;
-	peer->bell = peer->board->bell;
+	peer->shared = shared;
+	peer->tables[0] = peer->shared->first_table;
+	peer->wake_socket = peer->shared->wake_socket;
 	return 0;
+}
+
+static struct xfi_peer *make_peer(struct xfi_ep *ep, const struct xfi_name *name)
+{
+	struct xfi_peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return NULL;
+	peer->ep = ep;
+	peer->name = *name;
+	peer->error = -FI_ECONNRESET;
+	xfi_mappings_init(peer);
+	TAILQ_INIT(&peer->backlog);
+	TAILQ_INIT(&peer->unanswered);
+	for (size_t kind = 0; kind < XFI_MESSAGE_KINDS; kind++) {
+		TAILQ_INIT(&peer->queues[kind].posted);
+		TAILQ_INIT(&peer->queues[kind].unexpected);
+	}
+	return peer;
 }
 
 /*
@@ -66,33 +90,30 @@ int xfi_peer_get(struct xfi_ep *ep, const struct xfi_name *name, struct xfi_peer
 	struct xfi_peer *peer;
 	int ret;
 
-	LIST_FOREACH(peer, &ep->peers, link) {
+	LIST_FOREACH(peer, xfi_peer_bucket(ep, name->segment), link) {
 		if (peer->name.segment == name->segment && peer->name.inbox == name->inbox) {
 			peer->references++;
 			*result = peer;
 			return 0;
 		}
 	}
-	peer = calloc(1, sizeof(*peer));
+	peer = make_peer(ep, name);
 	if (!peer)
 		return -FI_ENOMEM;
-	peer->ep = ep;
-	peer->name = *name;
-	peer->error = FI_ECONNRESET;
 	ret = connect_peer(peer);
 	if (ret)
 		xfi_peer_disconnect(peer);
 	if (ret && ret != -ENOENT && ret != -EIDRM) {
 		XFI_WARN(FI_LOG_EP_CTRL, "cannot connect to a peer: %s\n",
 			 ret == -EPROTO ? "its protocol version differs" : xrma_strerror(ret));
-		peer->error = FI_ECONNREFUSED;
+		peer->error = -FI_ECONNREFUSED;
 	}
 	if (ret == -ENOMEM || ret == -ENOSPC) {
 		free(peer);
 		return ret;
 	}
 	peer->references = peer->inbox ? 2 : 1;
-	LIST_INSERT_HEAD(&ep->peers, peer, link);
+	LIST_INSERT_HEAD(xfi_peer_bucket(ep, name->segment), peer, link);
 	*result = peer;
 	return 0;
 }
@@ -169,10 +190,12 @@ void xfi_peers_close(struct xfi_ep *ep)
 {
 	struct xfi_peer *next;
 
-	for (struct xfi_peer *peer = LIST_FIRST(&ep->peers); peer; peer = next) {
-		next = LIST_NEXT(peer, link);
-		xfi_peer_disconnect(peer);
-		free(peer);
+	for (size_t i = 0; i < count_of(ep->by_segment); i++) {
+		for (struct xfi_peer *peer = LIST_FIRST(&ep->by_segment[i]); peer; peer = next) {
+			next = LIST_NEXT(peer, link);
+			xfi_peer_disconnect(peer);
+			free(peer);
+		}
 	}
 	free(ep->by_address);
 }

@@ -1,36 +1,70 @@
 // SPDX-License-Identifier: MIT
-/* Progress. Reading any queue or counter drives every endpoint of its domain. */
-#include <sched.h>
-
+/*
+ * Progress: noticing peers that have gone, and reading the inboxes. Reading any queue or counter
+ * drives every endpoint of its domain.
+ */
 #include "transport/transport.h"
 
-/* What it sent and answered before it went still counts, so that is collected first. */
-static void lose(struct xfi_peer *peer)
+static bool is_lost(const struct xfi_peer *peer)
 {
-	XFI_INFO(FI_LOG_EP_CTRL, "a peer has gone\n");
-	xfi_peer_disconnect(peer);
-	xfi_channels_flush(peer->ep, peer);
-	xfi_tickets_fail(peer);
-	xfi_match_fail(peer);
+	if (xrma_check_attachment(peer->inbox) || xrma_check_attachment(peer->shared))
+		return true;
+	for (size_t level = 1; level < XFI_TABLES; level++)
+		if (peer->tables[level] && xrma_check_attachment(peer->tables[level]))
+			return true;
+	return false;
 }
 
-void xfi_peers_check(struct xfi_ep *ep)
+/* Something of this peer's may have been lost. The caller holds a reference. */
+static void check(struct xfi_peer *peer)
 {
-	struct xfi_peer *peer, *next;
+	/* Mappings are cheaper to open again than to check. */
+	xfi_mappings_close(peer);
+	if (!peer->inbox || !is_lost(peer))
+		return;
+	XFI_INFO(FI_LOG_EP_CTRL, "a peer has gone\n");
+	xfi_peer_disconnect(peer);
+	/* What it sent and answered before it went still counts. */
+	xfi_inbox_read(peer->ep);
+	if (peer->its_entry)
+		xfi_inbox_suspect(peer->ep, peer->its_entry);
+	xfi_pendings_fail(peer);
+	xfi_match_fail(peer);
+	xfi_peer_put(peer); /* the connection's */
+}
 
-	/* Views are cheaper to open again than to check, and lose() may read through others. */
-	LIST_FOREACH(peer, &ep->peers, link)
-		xfi_views_close(peer);
-	for (peer = LIST_FIRST(&ep->peers); peer; peer = next) {
-		bool lost = peer->inbox && (xrma_check_attachment(peer->inbox) ||
-					    xrma_check_attachment(peer->board));
+/* Checks the peers in a bucket that have this segment, or with 0 all of them. */
+static void check_bucket(struct xfi_peers *bucket, uint64_t segment)
+{
+	struct xfi_peer *next;
 
-		if (lost)
-			lose(peer);
+	for (struct xfi_peer *peer = LIST_FIRST(bucket); peer; peer = next) {
+		peer->references++;
+		if (!segment || peer->name.segment == segment)
+			check(peer);
 		next = LIST_NEXT(peer, link);
-		if (lost)
-			xfi_peer_put(peer);
+		xfi_peer_put(peer);
 	}
+}
+
+static void check_peers(struct xfi_ep *ep, uint64_t segment)
+{
+	if (segment)
+		check_bucket(xfi_peer_bucket(ep, segment), segment);
+	else
+		for (size_t i = 0; i < count_of(ep->by_segment); i++)
+			check_bucket(&ep->by_segment[i], 0);
+}
+
+/* The segment of the loss that raised the count from `loss`, or 0 if the module no longer says */
+static uint64_t lost_segment(const volatile struct xrma_status *status, uint64_t loss)
+{
+	uint64_t segment;
+
+	atomic_thread_fence(memory_order_acquire);
+	segment = status->recent[loss % XRMA_STATUS_RECENT];
+	atomic_thread_fence(memory_order_acquire);
+	return status->losses - loss < XRMA_STATUS_RECENT ? segment : 0;
 }
 
 void xfi_handle_losses(struct xfi_domain *domain)
@@ -38,22 +72,24 @@ void xfi_handle_losses(struct xfi_domain *domain)
 	uint64_t losses = domain->status->losses;
 	struct xfi_ep *ep;
 
-	LIST_FOREACH(ep, &domain->endpoints, link)
-		xfi_peers_check(ep);
+	for (uint64_t loss = domain->losses; loss != losses; loss++) {
+		uint64_t segment = lost_segment(domain->status, loss);
+
+		LIST_FOREACH(ep, &domain->endpoints, link)
+			check_peers(ep, segment);
+		if (!segment)
+			break;
+	}
 	/* Only now: until here an access may still have gone through something that was lost. */
 	domain->losses = losses;
 }
 
 XFI_INLINE void progress_endpoint(struct xfi_ep *ep)
 {
-	struct xfi_inbox *inbox = ep->inbox;
-	uint32_t words = xfi_min(atomic_load(&inbox->ready_words), count_of(inbox->ready));
-
-	for (uint32_t word = 0; word < words; word++)
-		if (atomic_load(&inbox->ready[word]))
-			xfi_channels_drain(ep, word);
-	if (ep->open_tickets)
-		xfi_tickets_collect(ep);
+	if (atomic_load(&ep->inbox->requests))
+		xfi_inbox_serve(ep);
+	else if (atomic_load(&ep->inbox->newest))
+		xfi_inbox_read(ep);
 }
 
 void xfi_ep_progress(struct xfi_ep *ep)
@@ -68,90 +104,4 @@ void xfi_progress(struct xfi_domain *domain)
 	xfi_notice_losses(domain);
 	LIST_FOREACH(ep, &domain->endpoints, link)
 		progress_endpoint(ep);
-}
-
-static void *run_thread(void *argument)
-{
-	struct xfi_domain *domain = argument;
-
-	xfi_lock(domain);
-	while (!domain->stop_thread) {
-		xfi_waiter_arm(domain, &domain->thread_waiter);
-		xfi_progress(domain);
-		xfi_waiter_sleep(domain, &domain->thread_waiter, -1);
-	}
-	xfi_unlock(domain);
-	return NULL;
-}
-
-/* For FI_PROGRESS_AUTO. This and xfi_thread_stop() are called without the lock. */
-int xfi_thread_start(struct xfi_domain *domain)
-{
-	int ret;
-
-	domain->thread_waiter.inbox_only = true;
-	ret = xfi_waiter_open(domain, &domain->thread_waiter);
-	if (ret)
-		return ret;
-	ret = xfi_thread_create(&domain->thread, run_thread, domain);
-	if (ret)
-		xfi_waiter_close(domain, &domain->thread_waiter);
-	domain->has_thread = !ret;
-	return ret;
-}
-
-void xfi_thread_stop(struct xfi_domain *domain)
-{
-	if (!domain->has_thread)
-		return;
-	xfi_lock(domain);
-	domain->stop_thread = true;
-	xfi_waiter_kick(&domain->thread_waiter);
-	xfi_unlock(domain);
-	pthread_join(domain->thread, NULL);
-	xfi_waiter_close(domain, &domain->thread_waiter);
-}
-
-/* An answer is often closer than the cost of a sleep. */
-#define YIELDS_BEFORE_SLEEP 16
-
-#define NS_PER_MS 1000000
-
-static void follow(struct xfi_domain *domain, int64_t deadline)
-{
-	struct timespec until = { deadline / NS_PER_MS / 1000, deadline % (1000L * NS_PER_MS) };
-
-	pthread_cond_clockwait(&domain->followers, &domain->lock, CLOCK_MONOTONIC, &until);
-}
-
-/* Makes progress until `ready` holds, and returns false if the time runs out first. */
-bool xfi_wait(struct xfi_domain *domain, bool (*ready)(void *state), void *state, int timeout)
-{
-	int64_t deadline = xfi_deadline(timeout);
-	int yields = 0;
-
-	for (xfi_progress(domain); !ready(state); xfi_progress(domain)) {
-		int left = xfi_time_left(deadline);
-
-		if (!left)
-			return false;
-		if (yields < YIELDS_BEFORE_SLEEP) {
-			yields++;
-			xfi_unlock(domain);
-			sched_yield();
-			xfi_lock(domain);
-		} else if (domain->leader_asleep) {
-			follow(domain, deadline);
-		} else {
-			xfi_waiter_arm(domain, &domain->leader);
-			xfi_progress(domain);
-			domain->leader_asleep = true;
-			if (!ready(state))
-				xfi_waiter_sleep(domain, &domain->leader, left);
-			domain->leader_asleep = false;
-			xfi_waiter_disarm(domain, &domain->leader);
-			pthread_cond_broadcast(&domain->followers);
-		}
-	}
-	return true;
 }

@@ -4,6 +4,8 @@
 
 static char *memory;
 static uint64_t key;
+/* Of the target in the region */
+static size_t offset;
 
 static void set_up(void)
 {
@@ -69,33 +71,35 @@ static void fetch(enum fi_datatype datatype, enum fi_op op, const void *operand,
 {
 	ASSERT_OK(op < FI_CSWAP ?
 			  fi_fetch_atomic(sender.ep, operand, COMBINATIONS, NULL, result, NULL, 0,
-					  0, key, datatype, op, NULL) :
+					  offset, key, datatype, op, NULL) :
 			  fi_compare_atomic(sender.ep, operand, COMBINATIONS, NULL, compare, NULL,
-					    result, NULL, 0, 0, key, datatype, op, NULL));
+					    result, NULL, 0, offset, key, datatype, op, NULL));
 	ck_assert_uint_eq(expect_success(&sender, NULL).flags, FI_ATOMIC | FI_READ);
 }
 
-#define CHECK_TYPE(type, wide, datatype)                                                       \
-	for (enum fi_op op = FI_MIN; op <= FI_MSWAP; op++) {                                   \
-		type old[COMBINATIONS], operand[COMBINATIONS], compare[COMBINATIONS];          \
-		type result[COMBINATIONS], expected[COMBINATIONS];                             \
-                                                                                               \
-		if (!is_supported(datatype, op))                                               \
-			continue;                                                              \
-		for (size_t i = 0; i < COMBINATIONS; i++) {                                    \
-			old[i] = SAMPLE(i, 0);                                                 \
-			operand[i] = SAMPLE(i, 1);                                             \
-			compare[i] = SAMPLE(i, 2);                                             \
-			expected[i] = expected_##wide(op, old[i], operand[i], compare[i]);     \
-		}                                                                              \
-		memcpy(memory, old, sizeof(old));                                              \
-		fetch(datatype, op, operand, compare, result);                                 \
-		ck_assert_msg(!memcmp(result, old, sizeof(old)), #type ", fetched by %d", op); \
-		ck_assert_msg(!memcmp(memory, expected, sizeof(old)), #type ", after %d", op); \
+#define CHECK_TYPE(type, wide, datatype)                                                           \
+	for (enum fi_op op = FI_MIN; op <= FI_MSWAP; op++) {                                       \
+		type old[COMBINATIONS], operand[COMBINATIONS], compare[COMBINATIONS];              \
+		type result[COMBINATIONS], expected[COMBINATIONS];                                 \
+                                                                                                   \
+		if (!is_supported(datatype, op))                                                   \
+			continue;                                                                  \
+		for (size_t i = 0; i < COMBINATIONS; i++) {                                        \
+			old[i] = SAMPLE(i, 0);                                                     \
+			operand[i] = SAMPLE(i, 1);                                                 \
+			compare[i] = SAMPLE(i, 2);                                                 \
+			expected[i] = expected_##wide(op, old[i], operand[i], compare[i]);         \
+		}                                                                                  \
+		memcpy(memory + offset, old, sizeof(old));                                         \
+		fetch(datatype, op, operand, compare, result);                                     \
+		ck_assert_msg(!memcmp(result, old, sizeof(old)), #type ", fetched by %d", op);     \
+		ck_assert_msg(!memcmp(memory + offset, expected, sizeof(old)), #type ", after %d", \
+			      op);                                                                 \
 	}
 
-TEST(every_operation_on_every_type)
+TEST(every_operation_on_every_type_aligned_or_not, .runs = 2)
 {
+	offset = _i ? 61 : 0;
 	set_up();
 	CHECK_TYPE(int8_t, int64_t, FI_INT8);
 	CHECK_TYPE(uint8_t, int64_t, FI_UINT8);
@@ -107,6 +111,8 @@ TEST(every_operation_on_every_type)
 	CHECK_TYPE(uint64_t, uint64_t, FI_UINT64);
 	CHECK_TYPE(float, double, FI_FLOAT);
 	CHECK_TYPE(double, double, FI_DOUBLE);
+	ck_assert(all_bytes_are(memory, offset, 0));
+	ck_assert(all_bytes_are(memory + offset + 8 * COMBINATIONS, 64, 0));
 }
 
 TEST(what_is_not_offered_is_refused)
@@ -127,17 +133,6 @@ TEST(what_is_not_offered_is_refused)
 	ASSERT_ERROR(fi_atomic(sender.ep, &operand, SIZE_MAX / 4 + 2, NULL, 0, 0, key, FI_INT32,
 			       FI_SUM, NULL),
 		     FI_EMSGSIZE);
-	ck_assert(all_bytes_are(memory, PAGE, 0));
-}
-
-TEST(a_misaligned_target_changes_nothing)
-{
-	set_up();
-	for (int round = 0; round < 2; round++) {
-		ASSERT_OK(fi_atomic(sender.ep, &(uint64_t){ 1 }, 1, NULL, 0, 60, key, FI_UINT64,
-				    FI_SUM, CONTEXT(1)));
-		expect_failure(&sender, CONTEXT(1), FI_EINVAL);
-	}
 	ck_assert(all_bytes_are(memory, PAGE, 0));
 }
 

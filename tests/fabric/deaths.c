@@ -47,6 +47,43 @@ TEST(operations_on_a_peer_that_is_gone_fail, .runs = 4)
 	ck_assert_uint_eq(own_counter(XRMA_COUNTER_ATTACHMENTS), 0);
 }
 
+TEST(an_inject_to_a_peer_that_is_gone_is_counted_and_has_no_entry, .runs = 2)
+{
+	struct remote *remote = remote_open((struct options){ 0 });
+	struct fid_cntr *cntr = node_cntr_open(&self, FI_WAIT_NONE);
+	uint64_t word = 0;
+
+	ASSERT_OK(fi_ep_bind(self.ep, &cntr->fid, FI_SEND | FI_WRITE));
+	remote_expose(remote, PAGE, REMOTE_ACCESS);
+	/* The program's own mistake is still reported. */
+	ASSERT_OK(fi_inject_write(self.ep, &word, 8, 0, PAGE, remote->key));
+	expect_failure(&self, NULL, FI_EACCES);
+	end(remote, _i);
+	ASSERT_OK(fi_inject(self.ep, &word, 8, 0));
+	ASSERT_OK(fi_injectdata(self.ep, &word, 8, 1, 0));
+	ASSERT_OK(fi_tinject(self.ep, &word, 8, 0, 1));
+	ASSERT_OK(fi_tinjectdata(self.ep, &word, 8, 1, 0, 1));
+	ASSERT_OK(fi_inject_write(self.ep, &word, 8, 0, 0, remote->key));
+	ASSERT_OK(fi_inject_writedata(self.ep, &word, 8, 1, 0, 0, remote->key));
+	ASSERT_OK(fi_inject_atomic(self.ep, &word, 1, 0, 0, remote->key, FI_UINT64, FI_SUM));
+	expect_nothing(&self);
+	ck_assert_uint_eq(fi_cntr_readerr(cntr), 8);
+}
+
+TEST(a_peek_at_a_peer_that_is_gone_finds_its_messages_and_then_none, .runs = 2)
+{
+	struct remote *remote = remote_open((struct options){ 0 });
+	struct fi_msg_tagged peek = { .addr = 0, .tag = 1, .context = &peek };
+
+	PEER_CALL(remote->process, send_pattern, SMALL, 1);
+	end(remote, _i);
+	ASSERT_OK(fi_trecvmsg(self.ep, &peek, FI_PEEK));
+	ck_assert_uint_eq(expect_success(&self, &peek).len, SMALL);
+	receive_pattern(SMALL, 1);
+	ASSERT_OK(fi_trecvmsg(self.ep, &peek, FI_PEEK));
+	expect_failure(&self, &peek, FI_ENOMSG);
+}
+
 static void die_soon(void)
 {
 	sleep_ms(200);
@@ -69,7 +106,7 @@ TEST(a_wait_for_a_peer_ends_when_it_dies)
 	expect_success(&self, CONTEXT(3));
 }
 
-TEST(a_full_ring_does_not_stay_full_for_a_dead_receiver)
+TEST(a_full_inbox_does_not_stay_full_for_a_dead_receiver)
 {
 	struct remote *remote = remote_open((struct options){ 0 });
 
@@ -207,7 +244,7 @@ TEST(senders_that_are_killed_at_any_moment_leave_only_whole_messages)
 	for (size_t i = 0; i < ARRAY_SIZE(remotes); i++)
 		remotes[i] = remote_start((struct options){ 0 });
 	node_open(&self, (struct options){ 0 });
-	/* Each takes over the ring of the one before. */
+	/* Each takes over the cells of the one before. */
 	for (size_t i = 0; i < ARRAY_SIZE(remotes); i++) {
 		fi_addr_t source = remote_meet(remotes[i]);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Plain messages, and what they share with tagged ones: the ring, the single copy, completion */
+/* Plain messages, and what they share with tagged ones: cells, the single copy, completion */
 #include "helpers/helpers.h"
 
 /* For tests that run twice */
@@ -130,13 +130,13 @@ TEST(small_and_large_messages_keep_their_order)
 	}
 }
 
-/* Sizes that differ, so that records run past the ring's end at many places */
+/* Sizes that differ, so that cells of every size are used */
 static size_t numbered_size(unsigned int number)
 {
 	return 1 + number * 977 % 4096;
 }
 
-TEST(a_full_ring_gives_eagain_and_loses_nothing)
+TEST(a_full_inbox_gives_eagain_and_loses_nothing)
 {
 	char buffer[4096];
 	unsigned int sent = 0, received = 0;
@@ -255,6 +255,51 @@ TEST(completion_levels)
 	expect_nothing(&sender);
 	post_receive(&in, 1);
 	expect_success(&sender, &out[0]);
+}
+
+TEST(inject_complete_does_not_wait_for_a_match, .runs = 2)
+{
+	size_t size = _i ? MIB : 8 * KIB;
+	char *out = map_pattern(size, 1), *in = map_anonymous(size);
+
+	pair_open((struct options){ 0 });
+	post_send(out, size, FI_INJECT_COMPLETE);
+	expect_nothing(&receiver);
+	expect_success(&sender, out);
+	memset(out, 0, size);
+	node_close(&sender);
+	post_receive(in, size);
+	ck_assert_uint_eq(expect_success(&receiver, in).len, size);
+	ck_assert(pattern_matches(in, size, 1));
+}
+
+TEST(inject_complete_from_unmapped_memory_fails_on_both_sides)
+{
+	char *out = map_anonymous(LARGE), *in = map_anonymous(LARGE);
+
+	pair_open((struct options){ 0 });
+	ASSERT_SYS(mprotect(out, PAGE, PROT_NONE));
+	post_send(out, LARGE, FI_INJECT_COMPLETE);
+	expect_nothing(&receiver);
+	post_receive(in, LARGE);
+	expect_failure(&receiver, in, FI_EFAULT);
+	expect_failure(&sender, out, FI_EFAULT);
+}
+
+TEST(receives_for_a_source_and_for_any_match_in_the_order_of_posting)
+{
+	char bytes[5];
+
+	pair_open((struct options){ 0 });
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		ASSERT_OK(fi_recv(receiver.ep, &bytes[i], 1, NULL, i % 2 ? FI_ADDR_UNSPEC : 0,
+				  &bytes[i]));
+	ASSERT_OK(fi_cancel(&receiver.ep->fid, &bytes[4]));
+	expect_failure(&receiver, &bytes[4], FI_ECANCELED);
+	for (size_t i = 0; i < 4; i++) {
+		post_send("x", 1, 0);
+		expect_success(&receiver, &bytes[i]);
+	}
 }
 
 TEST(selective_completion)

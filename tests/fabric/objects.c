@@ -7,7 +7,6 @@
 TEST(an_object_in_use_is_busy)
 {
 	struct fid_cntr *cntr, *region_cntr;
-	struct fid_stx *stx;
 	struct fid_mr *mr;
 	struct fid_eq *eq;
 
@@ -16,16 +15,14 @@ TEST(an_object_in_use_is_busy)
 	region_cntr = node_cntr_open(&self, FI_WAIT_NONE);
 	eq = node_eq_open(&self);
 	mr = node_register(&self, map_anonymous(PAGE), PAGE, REMOTE_ACCESS);
-	ASSERT_OK(fi_stx_context(self.domain, NULL, &stx, NULL));
-	ASSERT_OK(fi_ep_bind(self.ep, &stx->fid, 0));
 	ASSERT_OK(fi_ep_bind(self.ep, &cntr->fid, FI_SEND | FI_WRITE));
 	ASSERT_OK(fi_domain_bind(self.domain, &eq->fid, 0));
 	ASSERT_OK(fi_mr_bind(mr, &region_cntr->fid, FI_REMOTE_WRITE));
 	ASSERT_OK(fi_enable(self.ep));
 
-	struct fid *in_order[] = { &stx->fid,	  &cntr->fid,	     &self.cq->fid,
-				   &self.av->fid, &region_cntr->fid, &self.domain->fid,
-				   &eq->fid,	  &self.fabric->fid };
+	struct fid *in_order[] = { &cntr->fid,	      &self.cq->fid,	 &self.av->fid,
+				   &region_cntr->fid, &self.domain->fid, &eq->fid,
+				   &self.fabric->fid };
 
 	for (size_t i = 0; i < ARRAY_SIZE(in_order); i++)
 		ASSERT_ERROR(fi_close(in_order[i]), FI_EBUSY);
@@ -97,6 +94,35 @@ TEST(an_endpoint_is_bound_before_it_is_used)
 	ASSERT_ERROR(fi_ep_bind(ep, &sender.cq->fid, FI_TRANSMIT), FI_EINVAL);
 	ASSERT_OK(fi_enable(ep));
 	ASSERT_ERROR(fi_ep_bind(ep, &sender.cq->fid, FI_RECV), FI_EOPBADSTATE);
+}
+
+/* As Sandia OpenSHMEM does, and in the first run as the manual has it */
+TEST(a_shared_context_and_counters_bind_late_and_the_context_closes_early, .runs = 2)
+{
+	struct fid_cntr *cntr;
+	struct fid_stx *stx;
+	struct fid_mr *mr;
+
+	node_open(&self, (struct options){ .disabled = !_i });
+	node_meet(&self, &self.name);
+	cntr = node_cntr_open(&self, FI_WAIT_NONE);
+	mr = node_register(&self, map_anonymous(PAGE), PAGE, REMOTE_ACCESS);
+	ASSERT_OK(fi_stx_context(self.domain, NULL, &stx, NULL));
+	ASSERT_OK(fi_ep_bind(self.ep, &stx->fid, 0));
+	ASSERT_ERROR(fi_ep_bind(self.ep, &stx->fid, 0), FI_EINVAL);
+	ASSERT_OK(fi_ep_bind(self.ep, &cntr->fid, FI_WRITE | FI_REMOTE_WRITE));
+	ASSERT_OK(fi_ep_bind(self.ep, &mr->fid, FI_REMOTE_WRITE));
+	ASSERT_OK(fi_enable(self.ep));
+	ASSERT_ERROR(fi_close(&self.domain->fid), FI_EBUSY);
+	close_fid(&stx->fid);
+
+	ASSERT_OK(fi_inject_write(self.ep, "x", 1, 0, 0, fi_mr_key(mr)));
+	ck_assert_uint_eq(fi_cntr_read(cntr), 2);
+	close_fid(&mr->fid);
+	close_fid(&self.ep->fid);
+	close_fid(&cntr->fid);
+	self.ep = NULL;
+	node_close(&self);
 }
 
 TEST(each_completion_format)

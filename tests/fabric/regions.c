@@ -52,6 +52,32 @@ TEST(a_region_in_pieces_is_one_range, .runs = 2)
 	ck_assert(!memory[0] && !memory[201] && !memory[3 * PAGE + 100]);
 }
 
+TEST(registration_commits_no_memory)
+{
+	char *memory = map_anonymous(256 * MIB);
+	uint64_t resident;
+
+	node_open(&self, (struct options){ 0 });
+	resident = read_field("RssAnon", "/proc/self/status");
+	node_register(&self, memory, 256 * MIB, REMOTE_ACCESS);
+	ck_assert_uint_lt(read_field("RssAnon", "/proc/self/status") - resident, 1024);
+	ck_assert_uint_eq(own_counter(XRMA_COUNTER_PINNED_BYTES), 0);
+}
+
+TEST(a_registration_that_must_pin_fails_past_the_locked_memory_limit)
+{
+	struct fid_mr *mr;
+
+	setenv("XRMA_PIN_POLICY", "yes", 1);
+	limit_locked_memory(64 * KIB);
+	become_user(USER_ALICE, USER_ALICE);
+	node_open(&self, (struct options){ 0 });
+	ASSERT_ERROR(fi_mr_reg(self.domain, map_anonymous(MIB), MIB, REMOTE_ACCESS, 0, 1, 0, &mr,
+			       NULL),
+		     FI_ENOMEM);
+	node_close(&self);
+}
+
 TEST(registration_uses_the_pin_cache_if_asked, .runs = 2)
 {
 	char *memory = map_anonymous(MIB);
@@ -110,6 +136,18 @@ TEST(read_only_memory_can_be_read)
 	ck_assert_str_eq(copy, "1234567");
 }
 
+TEST(capabilities_among_the_access_bits_grant_nothing)
+{
+	char *memory = map_anonymous(PAGE);
+	uint64_t key;
+
+	pair_open((struct options){ 0 });
+	key = fi_mr_key(node_register(&receiver, memory, 8, FI_RMA | FI_ATOMIC | FI_REMOTE_WRITE));
+	write_succeeds(&sender, 0, key);
+	ASSERT_OK(fi_read(sender.ep, memory + 8, 8, NULL, 0, 0, key, CONTEXT(1)));
+	expect_failure(&sender, CONTEXT(1), FI_EACCES);
+}
+
 TEST(bad_registrations)
 {
 	struct iovec iov[64] = { { &self, 1 } };
@@ -122,6 +160,7 @@ TEST(bad_registrations)
 	ASSERT_ERROR(fi_mr_reg(self.domain, iov, SIZE_MAX, REMOTE_ACCESS, 0, 1, 0, &mr, NULL),
 		     FI_EINVAL);
 	ASSERT_ERROR(fi_mr_reg(self.domain, iov, 1, REMOTE_ACCESS, 1, 1, 0, &mr, NULL), FI_EINVAL);
+	ASSERT_ERROR(fi_mr_reg(self.domain, iov, 1, FI_FENCE, 0, 1, 0, &mr, NULL), FI_EINVAL);
 	/* FI_MR_DMABUF, of later releases */
 	ASSERT_ERROR(fi_mr_reg(self.domain, iov, 1, REMOTE_ACCESS, 0, 1, 1ULL << 40, &mr, NULL),
 		     FI_EBADFLAGS);
@@ -264,6 +303,35 @@ TEST(many_keys_that_collide)
 			expect_failure(&sender, NULL, FI_EKEYREJECTED);
 		ck_assert_uint_eq(((uint64_t *)memory)[i], i % 2 ? i : 0);
 	}
+}
+
+TEST(as_many_regions_as_the_offer_says, .runs = 2)
+{
+	struct fid_mr **mrs, *extra;
+	size_t count, failures = 0;
+	uint64_t *words;
+
+	pair_open((struct options){ .mr_mode = _i ? FI_MR_PROV_KEY : 0 });
+	count = receiver.info->domain_attr->mr_cnt;
+	words = map_anonymous(count * sizeof(*words));
+	mrs = map_anonymous(count * sizeof(struct fid_mr *));
+	for (size_t i = 0; i < count; i++)
+		failures += !!fi_mr_reg(receiver.domain, &words[i], 8, REMOTE_ACCESS, 0, i, 0,
+					&mrs[i], NULL);
+	ck_assert_uint_eq(failures, 0);
+	ASSERT_ERROR(fi_mr_reg(receiver.domain, words, 8, REMOTE_ACCESS, 0, count, 0, &extra, NULL),
+		     FI_ENOSPC);
+	/* These reach every table. */
+	for (size_t i = 1; i < count; i = 2 * i + 1) {
+		uint64_t key = fi_mr_key(mrs[i]);
+
+		write_succeeds(&sender, 0, key);
+		ck_assert_mem_eq(&words[i], "12345678", 8);
+		close_fid(&mrs[i]->fid);
+		ASSERT_OK(fi_write(sender.ep, "x", 1, NULL, 0, 0, key, NULL));
+		expect_failure(&sender, NULL, FI_EKEYREJECTED);
+	}
+	ASSERT_OK(fi_mr_reg(receiver.domain, words, 8, REMOTE_ACCESS, 0, count, 0, &extra, NULL));
 }
 
 TEST(a_raw_key_maps_to_the_key)

@@ -139,7 +139,6 @@ TEST(a_write_crosses_a_gibibyte_boundary_of_a_vast_region)
 	size_t offset = 2 * GIB - (uintptr_t)memory % GIB - PAGE;
 	struct fid_mr *mr;
 
-	setenv("XRMA_PIN_POLICY", "no", 1);
 	pair_open((struct options){ .mr_mode = FI_MR_SCALABLE });
 	mr = node_register(&receiver, memory, 3 * GIB, REMOTE_ACCESS);
 	ASSERT_OK(fi_write(sender.ep, data, 2 * PAGE, NULL, 0, offset, fi_mr_key(mr), NULL));
@@ -176,7 +175,7 @@ TEST(remote_data_reaches_the_targets_queue)
 	ck_assert(remote_holds(0, LARGE, 1, 0));
 }
 
-TEST(remote_data_that_finds_the_ring_full_writes_nothing)
+TEST(remote_data_that_finds_the_inbox_full_writes_nothing)
 {
 	uint64_t sent = 0;
 	ssize_t result;
@@ -188,6 +187,31 @@ TEST(remote_data_that_finds_the_ring_full_writes_nothing)
 	ck_assert_uint_eq(remote_word(remote, 0), sent - 1);
 	PEER_CALL(remote->process, expect_data, 0, 8);
 	ASSERT_OK(fi_inject_writedata(self.ep, &sent, 8, sent, 0, 0, remote->key));
+}
+
+TEST(a_write_of_no_bytes_needs_no_key_and_no_vector)
+{
+	struct fi_msg_rma msg = { .context = &msg, .data = 2 };
+
+	set_up((struct options){ 0 }, PAGE);
+	ASSERT_OK(fi_writedata(self.ep, NULL, 0, NULL, 1, 0, 0, 0, CONTEXT(1)));
+	expect_success(&self, CONTEXT(1));
+	ASSERT_OK(fi_writemsg(self.ep, &msg, FI_REMOTE_CQ_DATA));
+	expect_success(&self, &msg);
+	ASSERT_OK(fi_writemsg(self.ep, &msg, 0));
+	expect_success(&self, &msg);
+	ASSERT_OK(fi_read(self.ep, NULL, 0, NULL, 0, 0, 0, CONTEXT(2)));
+	expect_success(&self, CONTEXT(2));
+
+	/* One byte does. */
+	ASSERT_OK(fi_writedata(self.ep, "x", 1, NULL, 3, 0, 0, 0, CONTEXT(3)));
+	expect_failure(&self, CONTEXT(3), FI_EKEYREJECTED);
+	msg.msg_iov = &(struct iovec){ "x", 1 };
+	msg.iov_count = 1;
+	ASSERT_ERROR(fi_writemsg(self.ep, &msg, FI_REMOTE_CQ_DATA), FI_EINVAL);
+	PEER_CALL(remote->process, expect_data, 1, 0);
+	PEER_CALL(remote->process, expect_data, 2, 0);
+	PEER_CALL(remote->process, expect_nothing, &self);
 }
 
 TEST(selective_completion_reports_what_is_asked_for_and_errors)
@@ -261,6 +285,26 @@ TEST(a_fence_waits_for_an_earlier_send)
 	expect_success(&self, CONTEXT(1));
 	ASSERT_OK(fi_writemsg(self.ep, &msg, FI_FENCE));
 	expect_success(&self, &msg);
+}
+
+TEST(a_fenced_read_sees_an_earlier_small_send)
+{
+	uint64_t *word = map_anonymous(PAGE), seen = 0;
+	struct fi_rma_iov target = { 0, 8, 0 };
+	struct fi_msg_rma msg = { &(struct iovec){ &seen, 8 }, NULL, 1, 0, &target, 1, &msg, 0 };
+
+	pair_open((struct options){ 0 });
+	target.key = fi_mr_key(node_register(&receiver, word, 8, REMOTE_ACCESS));
+	ASSERT_OK(fi_recv(receiver.ep, word, 8, NULL, FI_ADDR_UNSPEC, word));
+	ASSERT_OK(fi_inject(sender.ep, &(uint64_t){ 42 }, 8, 0));
+	ASSERT_ERROR(fi_readmsg(sender.ep, &msg, FI_FENCE), FI_EAGAIN);
+	ASSERT_ERROR(fi_sendmsg(sender.ep, &(struct fi_msg){ 0 }, FI_FENCE), FI_EAGAIN);
+	expect_success(&receiver, word);
+	/* A write is over already, so its notice, though it takes the same cell, holds nothing up. */
+	ASSERT_OK(fi_inject_writedata(sender.ep, NULL, 0, 1, 0, 0, target.key));
+	ASSERT_OK(fi_readmsg(sender.ep, &msg, FI_FENCE));
+	expect_success(&sender, &msg);
+	ck_assert_uint_eq(seen, 42);
 }
 
 TEST(a_forked_child_opens_its_own_endpoint_and_writes_to_its_parent)

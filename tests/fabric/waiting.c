@@ -210,7 +210,7 @@ static void *signal_soon(void *cq)
 	return NULL;
 }
 
-TEST(a_signal_ends_a_queue_wait)
+TEST(fi_cq_signal_ends_a_queue_wait)
 {
 	struct fi_cq_tagged_entry entry;
 	pthread_t thread;
@@ -219,6 +219,69 @@ TEST(a_signal_ends_a_queue_wait)
 	ASSERT_OK(-pthread_create(&thread, NULL, signal_soon, self.cq));
 	ASSERT_ERROR(fi_cq_sread(self.cq, &entry, 1, NULL, -1), FI_EAGAIN);
 	pthread_join(thread, NULL);
+}
+
+static void do_nothing(int number)
+{
+}
+
+static void *wait_for_a_completion(void *unused)
+{
+	struct fi_cq_tagged_entry entry;
+
+	ASSERT_ERROR(fi_cq_sread(self.cq, &entry, 1, NULL, -1), FI_EAGAIN);
+	return NULL;
+}
+
+static void *wait_for_an_event(void *eq)
+{
+	struct fi_eq_entry entry;
+	uint32_t event;
+
+	ASSERT_ERROR(fi_eq_sread(eq, &event, &entry, sizeof(entry), -1, 0), FI_EAGAIN);
+	return NULL;
+}
+
+/* A signal that comes before the thread is in its call is no use, so this repeats it. */
+static bool interrupts(pthread_t thread)
+{
+	pthread_kill(thread, SIGUSR1);
+	sleep_ms(20);
+	return !pthread_tryjoin_np(thread, NULL);
+}
+
+TEST(a_signal_ends_a_wait_of_its_thread_alone)
+{
+	pthread_t threads[3];
+
+	signal(SIGUSR1, do_nothing);
+	node_open(&self, (struct options){ 0 });
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		ASSERT_OK(-pthread_create(&threads[i], NULL,
+					  i ? wait_for_a_completion : wait_for_an_event,
+					  i ? NULL : node_eq_open(&self)));
+		sleep_ms(100);
+	}
+	/* The last one sleeps behind the one before it, and in another way. */
+	for (size_t i = ARRAY_SIZE(threads); i--;) {
+		ck_assert_int_eq(pthread_tryjoin_np(threads[i], NULL), EBUSY);
+		AWAIT(interrupts(threads[i]));
+	}
+}
+
+TEST(room_at_a_receiver_wakes_a_senders_descriptor)
+{
+	struct fi_cq_tagged_entry entry;
+	int fd;
+
+	pair_open(with_descriptor);
+	while (!fi_inject(sender.ep, "x", 1, 0))
+		;
+	ASSERT_OK(fi_send(sender.ep, "x", 1, NULL, 0, &entry));
+	fd = arm(sender.fabric, &sender.cq->fid);
+	expect_nothing(&receiver);
+	expect_readable(fd);
+	expect_success(&sender, &entry);
 }
 
 TEST(automatic_progress_receives_without_a_call)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_RANKS 8
 #define WORDS (1 << 17)
@@ -54,7 +55,7 @@ static void messages_of_each_size(void)
 	}
 }
 
-/* More than a ring holds, and received in the opposite order */
+/* More than an inbox holds, and received in the opposite order */
 static void unexpected_messages(void)
 {
 	MPI_Request requests[BURST];
@@ -177,6 +178,38 @@ static void one_sided(void)
 	MPI_Win_free(&window);
 }
 
+/* A displacement unit of one byte lets an element start anywhere. */
+static void misaligned_accumulate(void)
+{
+	static uint64_t exposed[3];
+	uint64_t one = 1, sum;
+	MPI_Win window;
+
+	MPI_Win_create(exposed, sizeof(exposed), 1, MPI_INFO_NULL, WORLD, &window);
+	MPI_Win_fence(0, window);
+	MPI_Accumulate(&one, 1, WORD, 0, 3, 1, WORD, MPI_SUM, window);
+	MPI_Win_fence(0, window);
+	memcpy(&sum, (char *)exposed + 3, sizeof(sum));
+	REQUIRE(sum == (rank ? 0 : (uint64_t)ranks));
+	MPI_Win_free(&window);
+}
+
+/* The provider has no part in it, but the documented settings must leave it working. */
+static void shared_window(void)
+{
+	uint64_t *ours, *theirs;
+	MPI_Win window;
+	MPI_Aint size;
+	int unit;
+
+	MPI_Win_allocate_shared(sizeof(*ours), sizeof(*ours), MPI_INFO_NULL, MPI_COMM_SELF, &ours,
+				&window);
+	*ours = rank;
+	MPI_Win_shared_query(window, 0, &size, &unit, &theirs);
+	REQUIRE(*theirs == (uint64_t)rank);
+	MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
@@ -191,6 +224,8 @@ int main(int argc, char **argv)
 	probe_and_cancel();
 	collectives();
 	one_sided();
+	misaligned_accumulate();
+	shared_window();
 
 	MPI_Finalize();
 	if (!rank)
