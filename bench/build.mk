@@ -13,6 +13,7 @@ $(call bench_program,patterns,patterns.c numa.c sharing.c,-ldl)
 $(call bench_program,locks,locks.c probes.c sharing.c,-ldl)
 $(call bench_program,keys,keys.c keys-xrma.c)
 $(call bench_program,fabric,fabric.c,-lfabric)
+$(call bench_program,footprint,footprint.c,-lfabric)
 
 # MVAPICH is the prefix of the environment in tests/clients/conda.txt, which also has UCX.
 ifdef MVAPICH
