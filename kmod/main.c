@@ -35,6 +35,10 @@ static int __init xrma_init(void)
 	if (xrma_params.max_cache_bytes == ULONG_MAX)
 		xrma_params.max_cache_bytes = ram / 128;
 
+	err = xrma_table_check_verify();
+	if (err)
+		return err;
+
 	/* Ids must be unguessable even if the module loads early in the boot. */
 	err = wait_for_random_bytes();
 	if (err)

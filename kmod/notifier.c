@@ -52,20 +52,20 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 {
 	struct xrma_space *space = container_of(notifier, struct xrma_space, notifier);
 	struct xrma_range range = xrma_range(event->start, event->end);
-	bool cached, unmaps_attachment;
+	bool lent, in_use, unmaps_attachment;
 
 	range = xrma_range_pages(xrma_range_intersect(range, XRMA_EVERYTHING));
 
 	spin_lock(&space->cache_lock);
 	mmu_interval_set_seq(notifier, seq);
 	xrma_pending_note(space, event, range, seq);
-	xrma_snapshots_exclude(space, range);
-	cached = xrma_cache_holds_any(&space->cache, range);
+	lent = xrma_snapshots_exclude(space, range);
+	in_use = lent || xrma_cache_holds_any(&space->cache, range);
 	unmaps_attachment = event->event == MMU_NOTIFY_UNMAP &&
 			    xrma_tree_first(&space->by_local, range);
 	spin_unlock(&space->cache_lock);
 
-	if (event->event == MMU_NOTIFY_RELEASE) {
+	if (xrma_is_release(event)) {
 		xrma_space_end(space);
 		/* A last close in another task may be ending these, and not be done yet. */
 		disarm_local(space, range);
@@ -73,10 +73,10 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 	}
 
 	/* The OOM reaper cannot wait. It skips the range, and the exit frees it. */
-	if ((cached || unmaps_attachment) && !mmu_notifier_range_blockable(event))
+	if ((in_use || unmaps_attachment) && !mmu_notifier_range_blockable(event))
 		return false;
 
-	if (cached) {
+	if (in_use) {
 		down_write(&space->cache_sem);
 		xrma_forget(space, range);
 		up_write(&space->cache_sem);

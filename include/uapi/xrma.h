@@ -345,7 +345,7 @@ enum xrma_counter {
 	XRMA_COUNTER_ATTACHMENTS,
 	XRMA_COUNTER_PINS,
 	XRMA_COUNTER_PINNED_REGIONS,	/* idle ones included */
-	XRMA_COUNTER_PINNED_BYTES,	/* charged for those regions */
+	XRMA_COUNTER_PINNED_BYTES,	/* in those regions */
 	XRMA_COUNTER_IDLE_BYTES,	/* the part that no pin uses */
 	XRMA_COUNTER_CACHE_BYTES,	/* kernel memory that holds translations */
 
@@ -370,7 +370,7 @@ enum xrma_counter {
 	XRMA_COUNTER_PIN_HITS,
 	XRMA_COUNTER_PIN_MISSES,
 	XRMA_COUNTER_PIN_REFUSALS,	/* EDQUOT */
-	XRMA_COUNTER_PIN_EVICTIONS,	/* idle regions dropped for room */
+	XRMA_COUNTER_PIN_EVICTIONS,	/* idle regions dropped for room or age */
 	XRMA_COUNTER_PIN_INVALIDATIONS,	/* regions whose memory changed */
 	XRMA_COUNTER_REPINS,		/* regions made whole again after that */
 

@@ -11,6 +11,7 @@ static void space_free(struct kref *ref)
 		put_page(space->status);
 	if (space->scratch)
 		put_page(space->scratch);
+	xrma_cache_destroy(&space->cache);
 	put_pid(space->last_sigbus.owner);
 	put_pid(space->pid);
 	mmdrop(space->mm);
@@ -72,4 +73,23 @@ static void attachment_free(struct kref *ref)
 void xrma_attachment_put(struct xrma_attachment *attachment)
 {
 	kref_put(&attachment->ref, attachment_free);
+}
+
+/*
+ * Set the range, which may be empty, in which invalidations find @attachment.
+ * The caller holds the owner's cache_sem: for write, or for read with cache_lock.
+ */
+void xrma_attachment_list(struct xrma_attachment *attachment, struct xrma_range range)
+{
+	struct xrma_space *owner = attachment->owner;
+
+	lockdep_assert_held(&owner->cache_sem);
+
+	if (!xrma_range_empty(attachment->listed))
+		interval_tree_remove(&attachment->source_node, &owner->by_source);
+	if (!xrma_range_empty(range))
+		xrma_tree_insert(&owner->by_source, &attachment->source_node, range);
+	WRITE_ONCE(attachment->listed.start, range.start);
+	/* xrma_arm() reads without the spinlock, and must not pair this end with an empty start. */
+	smp_store_release(&attachment->listed.end, range.end);
 }

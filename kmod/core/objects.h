@@ -1,25 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The objects that both device nodes share. docs/design.md has the reasons.
+ * The objects that both device nodes share, and the one home of the lock order.
+ * docs/design.md has the reasons.
  *
  * Invariants:
  *  1. Every PTE of an attachment is backed by a cache entry, and every entry by
  *     the owner's current PTE. (A broken attachment shows a scratch page.)
- *  2. A cached page is used only under the owner's cache_sem. An entry is removed
- *     only under cache_sem for write, after the PTEs that it backs are zapped.
- *  3. Only an armed attachment has such PTEs. Its VMA and page tables are
- *     alive and do not move.
- *  4. Under cache_sem nothing allocates, faults, or waits for an mmap, VMA or rmap
- *     lock. No task holds two sems, or waits for a second mmap lock.
+ *  2. An owner's page is used only under its cache_sem. An entry is removed only
+ *     under cache_sem for write, after the PTEs that it backs are zapped.
+ *  3. Only an armed attachment has such PTEs, and only in its listed range. Its
+ *     VMA and page tables are alive and do not move.
+ *  4. Under cache_sem and install_sem nothing waits for memory, faults, or waits
+ *     for an mmap, VMA or rmap lock. No task holds two cache_sems, or waits for a
+ *     second mmap lock.
  *
  * Lock order:
  *   map_lock, pins.lock
- *     peer's mmap or VMA lock
- *       attachment's install_lock, or the owner's mmap lock by trylock
+ *     the peer's mmap or VMA lock
+ *       the attachment's table_lock, or the owner's mmap lock by trylock
  *         what the core holds when it notifies: folio and rmap locks, reclaim
- *           owner's cache_sem
- *             peer's gate_lock, its gate, its notifiers
- *               lock, regions.lock, page-table locks
+ *           the attachment's install_sem
+ *             the owner's cache_sem
+ *               the peer's gate, and its notifiers
+ *                 cache_lock, gate.lock, the pins' spinlock, page-table locks
  *   segments_lock
  *     permits_lock
  */
@@ -42,32 +45,36 @@
 #include <uapi/xrma.h>
 
 #include "base/cache.h"
-#include "compat.h"
 #include "base/index.h"
-#include "base/range.h"
 #include "base/pinned.h"
+#include "base/range.h"
+#include "compat.h"
+#include "core/result.h"
 
 #define XRMA_EVERYTHING		xrma_range(0, XRMA_WHOLE_LENGTH)
 #define XRMA_MAX_COPY_VECS	65536
 
-/* Why an owner's page cannot be had. Users see ENXIO, and a counter for each. */
-#define XRMA_EHOLE	ENXIO
-#define XRMA_EDENIED	EPERM
-#define XRMA_EBACKING	EIO
-
-static inline int xrma_user_error(int err)
-{
-	return err == -XRMA_EDENIED || err == -XRMA_EBACKING ? -ENXIO : err;
-}
+/* One instruction can touch several chunks, and has to find them all at once. */
+#define XRMA_LEAST_CHUNKS	8
+#define XRMA_SEEN_ORDER		10
 
 /* Invalidations that have begun and may not have ended. See pending.c. */
 struct xrma_pending {
 	unsigned long seq;
-	bool landed;
+	bool over;
 	struct xrma_range range;
 	struct xrma_range range_with_unmaps;
 	struct task_struct *only_task;
 	struct work_struct work;
+	wait_queue_head_t wait;
+};
+
+/* The tasks that have found a peer's gate shut. See gate.c. */
+struct xrma_gate {
+	spinlock_t lock;		/* all of this */
+	unsigned int members;
+	unsigned int group;		/* rises when the last member leaves */
+	u64 shut_since;
 	wait_queue_head_t wait;
 };
 
@@ -88,14 +95,18 @@ struct xrma_space {
 	kuid_t uid;
 	char name[TASK_COMM_LEN];
 
-	struct rw_semaphore cache_sem;
-	spinlock_t cache_lock;		/* from here to last_sigbus */
+	/* Every peer's fault writes this, and a hit writes nothing else. */
+	struct rw_semaphore cache_sem ____cacheline_aligned_in_smp;
+
+	/* Changed under cache_lock. To remove anything takes cache_sem for write too. */
+	struct xrma_cache cache ____cacheline_aligned_in_smp;
 	bool ended;
-	struct xrma_cache cache;	/* added to under cache_sem for read too */
+
+	spinlock_t cache_lock ____cacheline_aligned_in_smp;	/* from cache to last_sigbus */
 	struct list_head snapshots;
 	struct xrma_pending pending;
-	struct rb_root_cached by_source;	/* by source; cache_sem for write is enough */
-	struct rb_root_cached by_local;	/* by local address */
+	struct rb_root_cached by_source;	/* peers' attachments: see xrma_attachment_list() */
+	struct rb_root_cached by_local;		/* this space's own that are armed */
 	struct {
 		unsigned long address;
 		struct pid *owner;
@@ -118,8 +129,12 @@ struct xrma_space {
 	struct xrma_attachment *being_mapped;
 	struct page *scratch;
 	struct file *map_file;		/* behind every VMA; dropped on the last close */
-	struct address_space mapping;	/* its i_mmap_rwsem is the gate: see zap.c */
-	struct mutex gate_lock;		/* one waiter at the gate at a time */
+	struct address_space mapping;	/* its i_mmap_rwsem is the gate */
+	struct xrma_gate gate;
+
+	/* Hashes of the chunks that small copies have missed lately. See copy.c. */
+	DECLARE_BITMAP(seen_chunks, 1 << XRMA_SEEN_ORDER);
+	atomic_t seen_count;
 
 	struct xrma_pins pins;
 	atomic64_t counters[XRMA_COUNTER_COUNT];
@@ -158,14 +173,6 @@ struct xrma_permit {
 	unsigned long attached_bytes;
 };
 
-/* The window of a recent fault, from which the next one's is guessed. */
-struct xrma_stream {
-	struct xrma_range window;
-	unsigned long reach;
-};
-
-#define XRMA_STREAMS 4
-
 struct xrma_attachment {
 	struct kref ref;
 	struct xrma_permit *permit;
@@ -180,24 +187,39 @@ struct xrma_attachment {
 
 	struct list_head permit_link;
 
-	/* Under the owner's cache_sem: for write, or for read with install_lock */
-	struct vm_area_struct *armed;
-	struct interval_tree_node source_node;
-	struct interval_tree_node local_node;
+	struct rw_semaphore install_sem;	/* read to install PTEs, write to clear its own */
+	struct vm_area_struct *armed;		/* set under it for read, cleared for write */
+	struct interval_tree_node local_node;	/* in the peer's by_local while armed */
+	bool zapping;				/* the peer is clearing PTEs itself */
 
-	struct mutex install_lock;	/* PMD against page table, and the rest of this */
+	struct xrma_range listed;		/* of the source: covers every PTE */
+	struct interval_tree_node source_node;	/* in the owner's by_source, unless that is empty */
+
+	struct mutex table_lock;	/* a huge PMD against a page table, and the rest of this */
 	bool broken;
-	struct xrma_stream streams[XRMA_STREAMS];
-	unsigned int next_stream;
-	struct xrma_range last_populated;
 	struct {			/* what a fault found after it dropped its lock */
 		struct task_struct *task;
 		unsigned long address;
-		int err;
+		enum xrma_result result;
 	} failure;
 };
 
-/* main.c */
+/* Between an address in an attachment's VMA, and the owner's that it shows */
+static inline unsigned long xrma_source_address(struct vm_area_struct *vma, unsigned long local)
+{
+	struct xrma_attachment *attachment = vma->vm_private_data;
+
+	return attachment->source.start + (local - vma->vm_start);
+}
+
+static inline unsigned long xrma_local_address(struct vm_area_struct *vma, unsigned long source)
+{
+	struct xrma_attachment *attachment = vma->vm_private_data;
+
+	return vma->vm_start + (source - attachment->source.start);
+}
+
+/* params.c */
 struct xrma_params {
 	bool xpmem;
 	bool share_whole;
@@ -219,6 +241,9 @@ static inline bool xrma_maps_huge(void)
 	return READ_ONCE(xrma_params.huge_mappings) && xrma_kernel_maps_huge();
 }
 
+/* table_check.c */
+int xrma_table_check_verify(void);
+
 /* counters.c */
 DECLARE_PER_CPU(long [XRMA_COUNTER_COUNT], xrma_node_counters);
 extern const struct attribute_group *xrma_device_groups[];
@@ -236,6 +261,7 @@ void xrma_space_put(struct xrma_space *space);
 void xrma_segment_put(struct xrma_segment *segment);
 void xrma_permit_put(struct xrma_permit *permit);
 void xrma_attachment_put(struct xrma_attachment *attachment);
+void xrma_attachment_list(struct xrma_attachment *attachment, struct xrma_range range);
 struct xrma_permit *xrma_permit_lookup(struct xrma_space *peer, u64 id);
 void xrma_status_note_loss(struct xrma_permit *permit);
 void xrma_permit_report_loss(struct xrma_permit *permit);
@@ -252,7 +278,7 @@ static inline struct xrma_space *xrma_space_get(struct xrma_space *space)
 	return space;
 }
 
-/* Whoever ends a permit takes the owner's cache_sem for write next, so this holds under cache_sem. */
+/* Whoever ends a segment takes cache_sem for write next, and for a permit each install_sem. */
 static inline bool xrma_permit_is_live(const struct xrma_permit *permit)
 {
 	return !READ_ONCE(permit->released) && !READ_ONCE(permit->segment->gone);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The administrator's settings, and the module's other globals. */
 #include <linux/module.h>
+
 #include "core/objects.h"
 
 #define CREATE_TRACE_POINTS
@@ -42,8 +43,7 @@ MODULE_PARM_DESC(max_pinned_bytes, "Pinned bytes per process (default: half of R
 module_param_named(max_cache_bytes, xrma_params.max_cache_bytes, ulong, 0644);
 MODULE_PARM_DESC(max_cache_bytes, "Bytes of translations per process (default: RAM / 128)");
 
-/* One instruction can touch several chunks, and has to find them all at once. */
-#define LEAST_CACHE_BYTES (8 * (XRMA_CHUNK_TABLE_BYTES + sizeof(struct xrma_chunk)))
+#define LEAST_CACHE_BYTES (XRMA_LEAST_CHUNKS * (XRMA_CHUNK_TABLE_BYTES + sizeof(struct xrma_chunk)))
 
 unsigned long xrma_cache_limit(void)
 {

@@ -1,18 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The slow way to an owner's page: fault it in on the owner's behalf, and wait. */
+/* Getting an owner's page into the cache, and faulting it in on the owner's behalf if need be. */
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/userfaultfd_k.h>
 
 #include "owner/owner.h"
 
-static int fault_error(vm_fault_t fault)
+struct request {
+	struct xrma_space *owner;
+	struct xrma_span *span;
+	enum xrma_patience patience;
+	struct vm_area_struct *vma;	/* NULL while the owner is not locked */
+};
+
+static enum xrma_result lock_source(struct request *request)
 {
-	if (fault & VM_FAULT_OOM)
-		return -ENOMEM;
-	if (fault & VM_FAULT_SIGSEGV)
-		return -XRMA_EHOLE;	/* a guard region */
-	return fault & VM_FAULT_ERROR ? -XRMA_EBACKING : 0;
+	struct vm_area_struct *vma;
+	enum xrma_result result = xrma_source_lock(request->owner, request->span,
+						   request->patience == XRMA_MAY_WAIT, &vma);
+
+	request->vma = result == XRMA_DONE ? vma : NULL;
+	return result;
+}
+
+static bool is_plain_anonymous(struct vm_area_struct *vma)
+{
+	return vma_is_anonymous(vma) && !userfaultfd_armed(vma);
 }
 
 /* Would faulting in a page that nobody has asked for cost more than memory? */
@@ -21,88 +34,163 @@ static bool guessing_hurts(struct vm_area_struct *vma, bool write)
 	return userfaultfd_armed(vma) || (write && xrma_vma_has_writeback(vma));
 }
 
-/*
- * Not fixup_user_fault(), which retakes the mmap lock unkillably. @locked says
- * whether we hold the owner, which a fault that sleeps lets go.
- */
-static int fault_in(struct xrma_space *owner, const struct xrma_span *span, unsigned long address,
-		    bool may_wait, bool *locked)
+static enum xrma_result result_of_fault(vm_fault_t fault)
 {
-	unsigned int flags = FAULT_FLAG_REMOTE | FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_KILLABLE |
-			     (span->write ? FAULT_FLAG_WRITE : 0) |
-			     (may_wait ? 0 : FAULT_FLAG_RETRY_NOWAIT);
+	if (fault & VM_FAULT_OOM)
+		return XRMA_NO_MEMORY;
+	if (fault & VM_FAULT_SIGSEGV)
+		return XRMA_HOLE;	/* a guard region */
+	return fault & VM_FAULT_ERROR ? XRMA_BAD_BACKING : XRMA_DONE;
+}
 
-	for (;;) {
-		struct vm_area_struct *vma;
-		vm_fault_t fault;
+/* Not fixup_user_fault(), which retakes the mmap lock unkillably. */
+static enum xrma_result fault_in_page(struct request *request, unsigned long address,
+				      enum xrma_page_state state)
+{
+	unsigned int flags = FAULT_FLAG_REMOTE | FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_KILLABLE;
+	bool may_wait = request->patience == XRMA_MAY_WAIT;
+	struct vm_area_struct *vma = request->vma;
 
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		if (!*locked) {
-			int err = xrma_owner_lock(owner, may_wait);
+	if (state == XRMA_PAGE_WITHHELD)
+		return XRMA_DENIED;
+	/* Allocating or copying an anonymous page waits for no disk and no program. */
+	if (request->patience == XRMA_QUICK_ONLY &&
+	    (state == XRMA_PAGE_AWAY || !is_plain_anonymous(vma)))
+		return XRMA_NOT_RESIDENT;
 
-			if (err)
-				return err;
-			*locked = true;
-		}
-		vma = xrma_source_vma(owner->mm, address, span->write);
-		if (IS_ERR(vma))
-			return PTR_ERR(vma);
-		if (address != span->address && span->speculative &&
-		    guessing_hurts(vma, span->write))
-			return -ECANCELED;
+	/*
+	 * A load of untouched memory would get the zero page. The first store would
+	 * then be a copy-on-write and an invalidation, and never get a huge page.
+	 */
+	if (request->span->write ||
+	    (state == XRMA_PAGE_UNTOUCHED && is_plain_anonymous(vma) && (vma->vm_flags & VM_WRITE)))
+		flags |= FAULT_FLAG_WRITE;
+	if (!may_wait)
+		flags |= FAULT_FLAG_RETRY_NOWAIT;
 
-		fault = handle_mm_fault(vma, address, flags, NULL);
+	for (;; flags |= FAULT_FLAG_TRIED) {
+		vm_fault_t fault = handle_mm_fault(vma, address, flags, NULL);
+		enum xrma_result result;
+
 		if (!(fault & (VM_FAULT_RETRY | VM_FAULT_COMPLETED)))
-			return fault_error(fault);
+			return result_of_fault(fault);
 		/* Told not to wait, it keeps the lock, and never asks a userfaultfd handler. */
 		if (!may_wait && (fault & VM_FAULT_RETRY))
-			return userfaultfd_armed(vma) ? -XRMA_EBACKING : -EBUSY;
+			return userfaultfd_armed(vma) ? XRMA_BAD_BACKING : XRMA_NOT_RESIDENT;
 
-		*locked = false;
-		mmput_async(owner->mm);
-		if (fault & VM_FAULT_COMPLETED)
-			return 0;
-		flags |= FAULT_FLAG_TRIED;
+		/* It has dropped the mmap lock, so the mappings may have changed. */
+		request->vma = NULL;
+		mmput_async(request->owner->mm);
+		if (fatal_signal_pending(current))
+			return XRMA_KILLED;
+		result = lock_source(request);
+		if (result != XRMA_DONE || (fault & VM_FAULT_COMPLETED))
+			return result;
+		vma = request->vma;
+		if (!xrma_range_has(xrma_vma_range(vma), address) ||
+		    ((flags & FAULT_FLAG_WRITE) && !(vma->vm_flags & VM_WRITE)))
+			return XRMA_CHANGED;
 	}
 }
 
-/* Only the span's own page has to work. Without @may_wait, no other is tried. */
-int xrma_fault_in(struct xrma_space *owner, const struct xrma_span *span, bool may_wait)
+/* The rest of the span's pages, for as long as that goes well. */
+static void fault_in_ahead(struct request *request)
 {
-	unsigned long address, end = may_wait ? span->populate_end : 0;
-	bool locked = false;
-	int err = fault_in(owner, span, span->address, may_wait, &locked);
+	struct xrma_span *span = request->span;
+	unsigned long address;
 
-	for (address = span->address + PAGE_SIZE; !err && address < end; address += PAGE_SIZE)
-		if (!xrma_peek_entry(owner, address, span->write) &&
-		    fault_in(owner, span, address, true, &locked))
-			break;
-	if (locked)
-		xrma_owner_unlock(owner);
-	return err;
+	for (address = span->ahead.start; address < span->ahead.end; address += PAGE_SIZE) {
+		struct vm_area_struct *vma = request->vma;
+		enum xrma_page_state state;
+
+		if (address == span->address || address < vma->vm_start)
+			continue;
+		if (address >= vma->vm_end || fatal_signal_pending(current) ||
+		    (span->guessed && guessing_hurts(vma, span->write)))
+			return;
+		state = xrma_page_state(request->owner, vma, address, span->write);
+		if (state == XRMA_PAGE_READY_HUGE)
+			return;
+		if (state != XRMA_PAGE_READY && fault_in_page(request, address, state) != XRMA_DONE)
+			return;
+	}
 }
 
-/* Get a span's page cached, whatever it takes. The caller holds no lock, and can be killed. */
-int xrma_resolve(struct xrma_space *owner, const struct xrma_span *span)
+/* Only the span's own page has to work. */
+static enum xrma_result fault_in(struct request *request, enum xrma_page_state state)
 {
+	struct xrma_placement *placement = xrma_placement_begin(request->owner);
+	struct xrma_span *span = request->span;
+	enum xrma_result result;
+
+	if (IS_ERR(placement))
+		return XRMA_NO_MEMORY;
+	result = fault_in_page(request, span->address, state);
+	if (result == XRMA_DONE && request->patience != XRMA_ONE_ATTEMPT)
+		fault_in_ahead(request);
+	xrma_placement_end(placement);
+
+	if (result != XRMA_DONE)
+		return result;
+	if (!request->vma)
+		return XRMA_CHANGED;
+	/* The rest of the window is most likely absent too, and not worth a walk. */
+	if (xrma_page_state(request->owner, request->vma, span->address, span->write) !=
+	    XRMA_PAGE_READY_HUGE) {
+		span->window = span->ahead;
+		span->faulted_in = true;
+	}
+	return XRMA_DONE;
+}
+
+/* One attempt to cache @span's page. After XRMA_DONE it was cached, but may be gone again. */
+enum xrma_result xrma_translate(struct xrma_space *owner, struct xrma_span *span,
+				enum xrma_patience patience)
+{
+	struct request request = { .owner = owner, .span = span, .patience = patience };
+	enum xrma_result result = lock_source(&request);
+	enum xrma_page_state state;
+
+	if (result != XRMA_DONE)
+		return result;
+	state = xrma_page_state(owner, request.vma, span->address, span->write);
+	if (state != XRMA_PAGE_READY && state != XRMA_PAGE_READY_HUGE)
+		result = fault_in(&request, state);
+	if (result == XRMA_DONE)
+		result = xrma_snapshot_vma(owner, request.vma, span);
+	if (request.vma)
+		xrma_owner_unlock(owner);
+	xrma_cache_trim(owner);
+	return result;
+}
+
+/* For a caller that cannot let go of its own lock, such as a futex. It looks again, and loops. */
+enum xrma_result xrma_translate_or_nap(struct xrma_space *owner, struct xrma_span *span)
+{
+	enum xrma_result result = xrma_translate(owner, span, XRMA_ONE_ATTEMPT);
+
+	if (xrma_may_pass(result)) {
+		schedule_timeout_killable(1);
+		result = XRMA_DONE;
+	}
+	return fatal_signal_pending(current) ? XRMA_KILLED : result;
+}
+
+/* Get @span's page cached, whatever it takes. The caller holds no lock, and can be killed. */
+enum xrma_result xrma_translate_wait(struct xrma_space *owner, const struct xrma_span *span)
+{
+	struct xrma_range page = xrma_range_block(span->address, PAGE_SIZE);
+
 	for (;;) {
-		int err = xrma_snapshot(owner, span, true);
+		struct xrma_span attempt = *span;
+		enum xrma_result result = xrma_translate(owner, &attempt, XRMA_MAY_WAIT);
 
-		if (err == -ENOENT)
-			err = xrma_fault_in(owner, span, true);
-		else if (err == -EINPROGRESS)
-			err = xrma_pending_wait(owner, xrma_range_block(span->address, PAGE_SIZE),
-					       true);
-		else if (err == -EAGAIN)
-			err = 0;
-		else
-			return err;
-
-		if (err)
-			return err;
+		if (!xrma_may_pass(result))
+			return result;
+		if (result == XRMA_CHANGING)
+			xrma_pending_wait(owner, page, true);
 		if (fatal_signal_pending(current))
-			return -EINTR;
+			return XRMA_KILLED;
 		cond_resched();
 	}
 }

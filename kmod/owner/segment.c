@@ -175,7 +175,7 @@ int xrma_segment_remove(struct xrma_space *owner, u64 id)
 	}
 	mutex_unlock(&owner->segments_lock);
 	if (!err) {
-		xrma_disarm_segment(segment);
+		xrma_zap_segment(segment);
 		xrma_segment_put(segment);
 	}
 	xrma_segment_put(segment);

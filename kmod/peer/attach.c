@@ -46,7 +46,8 @@ static int attach_permit(struct xrma_permit *permit, struct xrma_ioc_attach *arg
 	attachment->source = pages;
 	attachment->writable = permit->writable && !(args->flags & XRMA_ATTACH_READ_ONLY);
 	attachment->no_sigbus = args->flags & XRMA_ATTACH_NO_SIGBUS;
-	mutex_init(&attachment->install_lock);
+	init_rwsem(&attachment->install_sem);
+	mutex_init(&attachment->table_lock);
 
 	err = xrma_mapping_create(peer, attachment, &address, map_flags);
 	xrma_attachment_put(attachment);

@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Copying through a permit. cache_sem keeps the cached pages the owner's, so they
- * need no references; but nothing may fault under it.
+ * Copying through a permit. cache_sem keeps the pages the owner's, so they need
+ * no references; but nothing may fault under it.
  */
+#include <linux/hash.h>
 #include <linux/highmem.h>
+#include <linux/kasan-checks.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 
-#include "peer/peer.h"
 #include "core/trace.h"
+#include "peer/peer.h"
 
 #define STEP_BYTES	SZ_256K	/* the most that an invalidation has to wait for */
 #define BOUNCE_BYTES	64
+#define FLAG_BYTES	64	/* a shorter copy is of a flag or a header, and will be repeated */
+#define DEBUGGER_PATIENCE HZ
 
 struct transfer {
 	struct xrma_permit *permit;
@@ -30,125 +34,197 @@ static void advance(struct transfer *transfer, unsigned long bytes)
 	transfer->copied += bytes;
 }
 
-static struct page *entry_page(unsigned long entry)
-{
-	return pfn_to_page(xrma_entry_pfn(entry));
-}
-
 static unsigned long to_page_end(unsigned long address)
 {
 	return PAGE_SIZE - offset_in_page(address);
 }
 
-/* Take cache_sem, and find the next byte's chunk. cache_sem is held even after an error. */
-static int lock_chunk(struct transfer *transfer, struct xrma_chunk **chunk)
+/*
+ * Copy up to @end, with the entries from the next byte's page on. The raw calls
+ * leave out the check of the kernel's side against slab and stack objects, which
+ * a process's page never is. run_vector() has checked the user's side.
+ */
+static __always_inline enum xrma_result copy_run(struct transfer *transfer, struct xrma_run run,
+						 unsigned long end)
 {
-	down_read(&transfer->owner->cache_sem);
-	if (!xrma_permit_is_live(transfer->permit))
-		return -EIDRM;
-	*chunk = xrma_find_chunk(transfer->owner, transfer->source.start);
-	return 0;
-}
-
-/* One step. -ENOENT: the next page is not cached. -EFAULT: the local one is not mapped. */
-static int copy_cached(struct transfer *transfer)
-{
-	unsigned long at = transfer->source.start;
-	unsigned long end = min(transfer->source.end, ALIGN_DOWN(at, STEP_BYTES) + STEP_BYTES);
+	unsigned long at = transfer->source.start, page;
+	enum xrma_result result = XRMA_DONE;
 	char __user *local = transfer->local;
-	struct xrma_chunk *chunk;
-	int err = lock_chunk(transfer, &chunk);
+
+	lockdep_assert_held(&transfer->owner->cache_sem);
 
 	pagefault_disable();
-	while (!err && at < end) {
-		unsigned long entry = xrma_chunk_entry(chunk, at, transfer->write);
+	for (page = 0; at < end; page++) {
+		unsigned long entry = xrma_run_entry(run, page);
 		unsigned long bytes = min(end - at, to_page_end(at)), left;
 		void *remote;
 
-		if (!entry) {
-			err = -ENOENT;
+		if (!xrma_entry_allows(entry, transfer->write)) {
+			result = XRMA_NOT_CACHED;
 			break;
 		}
-		remote = page_address(entry_page(entry)) + offset_in_page(at);
+		remote = page_address(xrma_entry_page(entry)) + offset_in_page(at);
+		kasan_check_read(remote, bytes);
 		if (transfer->write) {
-			left = __copy_from_user_inatomic(remote, local, bytes);
-			flush_dcache_page(entry_page(entry));
+			left = raw_copy_from_user(remote, local, bytes);
+			flush_dcache_page(xrma_entry_page(entry));
 		} else {
-			left = __copy_to_user_inatomic(local, remote, bytes);
+			left = raw_copy_to_user(local, remote, bytes);
 		}
 		at += bytes - left;
 		local += bytes - left;
-		if (left)
-			err = -EFAULT;
+		if (left) {
+			result = XRMA_BUFFER_ABSENT;
+			break;
+		}
 	}
 	pagefault_enable();
-	up_read(&transfer->owner->cache_sem);
 
 	advance(transfer, at - transfer->source.start);
-	return err;
+	return result;
+}
+
+/* Take cache_sem, and find the entries from the next byte on. It is held even after a failure. */
+static __always_inline enum xrma_result lock_run(struct transfer *transfer, struct xrma_run *run)
+{
+	unsigned long at = transfer->source.start;
+
+	down_read(&transfer->owner->cache_sem);
+	if (!xrma_permit_is_live(transfer->permit))
+		return XRMA_GONE;
+	if (!xrma_chunk_run(xrma_cache_find(&transfer->owner->cache, at), at, transfer->write, run))
+		return XRMA_NOT_CACHED;
+	return XRMA_DONE;
+}
+
+/* One step */
+static enum xrma_result copy_cached(struct transfer *transfer)
+{
+	unsigned long end = xrma_range_block(transfer->source.start, STEP_BYTES).end;
+	struct xrma_run run;
+	enum xrma_result result = lock_run(transfer, &run);
+
+	if (result == XRMA_DONE)
+		result = copy_run(transfer, run, min(transfer->source.end, end));
+	up_read(&transfer->owner->cache_sem);
+	return result;
+}
+
+/* Copy @bytes, all in the next page, to or from the kernel's @buffer. */
+static enum xrma_result copy_with_kernel(struct transfer *transfer, void *buffer,
+					 unsigned long bytes)
+{
+	struct xrma_run run;
+	enum xrma_result result = lock_run(transfer, &run);
+	unsigned long entry = result == XRMA_DONE ? xrma_run_entry(run, 0) : 0;
+
+	if (xrma_entry_allows(entry, transfer->write)) {
+		struct page *page = xrma_entry_page(entry);
+		void *remote = page_address(page) + offset_in_page(transfer->source.start);
+
+		if (transfer->write) {
+			memcpy(remote, buffer, bytes);
+			flush_dcache_page(page);
+		} else {
+			memcpy(buffer, remote, bytes);
+		}
+	} else if (result == XRMA_DONE) {
+		result = XRMA_NOT_CACHED;
+	}
+	up_read(&transfer->owner->cache_sem);
+	return result;
 }
 
 /*
  * Move a few bytes by way of the stack, taking the local fault outside cache_sem.
  * Unlike a dummy access this always advances, and touches nothing else.
  */
-static int copy_bounced(struct transfer *transfer)
+static noinline enum xrma_result copy_bounced(struct transfer *transfer)
 {
-	unsigned long at = transfer->source.start, entry = 0;
+	unsigned long at = transfer->source.start;
 	unsigned long bytes = min3(transfer->source.end - at, to_page_end(at),
 				   to_page_end((unsigned long)transfer->local));
-	struct xrma_chunk *chunk;
 	char bounce[BOUNCE_BYTES];
-	int err;
+	enum xrma_result result;
 
 	bytes = min(bytes, sizeof(bounce));
 	if (transfer->write && copy_from_user(bounce, transfer->local, bytes))
-		return -EFAULT;
-
-	err = lock_chunk(transfer, &chunk);
-	if (!err)
-		entry = xrma_chunk_entry(chunk, at, transfer->write);
-	if (entry) {
-		void *remote = page_address(entry_page(entry)) + offset_in_page(at);
-
-		if (transfer->write) {
-			memcpy(remote, bounce, bytes);
-			flush_dcache_page(entry_page(entry));
-		} else {
-			memcpy(bounce, remote, bytes);
-		}
-	}
-	up_read(&transfer->owner->cache_sem);
-	if (!entry)
-		return err ?: -ENOENT;
-
+		return XRMA_BAD_BUFFER;
+	result = copy_with_kernel(transfer, bounce, bytes);
+	if (result != XRMA_DONE)
+		return result;
 	if (!transfer->write && copy_to_user(transfer->local, bounce, bytes))
-		return -EFAULT;
+		return XRMA_BAD_BUFFER;
 	advance(transfer, bytes);
-	return 0;
+	return XRMA_DONE;
+}
+
+/*
+ * A new chunk costs several small copies, and is wasted on a buffer that is used
+ * once. So a small copy makes one only if its chunk was missed before. A wrong
+ * answer costs time only.
+ */
+static bool is_worth_caching(struct transfer *transfer, const struct xrma_span *span)
+{
+	unsigned long chunk = span->address / XRMA_CHUNK_SIZE + (unsigned long)transfer->owner;
+	struct xrma_space *peer = transfer->permit->peer;
+
+	if (xrma_range_length(transfer->source) < FLAG_BYTES ||
+	    xrma_range_length(span->window) > XRMA_LOAN_PAGES * PAGE_SIZE ||
+	    test_and_set_bit(hash_long(chunk, XRMA_SEEN_ORDER), peer->seen_chunks))
+		return true;
+	/* Forget them all before too many hashes collide. */
+	if (!(atomic_inc_return(&peer->seen_count) % (1 << (XRMA_SEEN_ORDER - 3))))
+		bitmap_zero(peer->seen_chunks, 1 << XRMA_SEEN_ORDER);
+	return false;
+}
+
+/* Returns whether that got to the end of @span, which may be cut short. */
+static bool copy_uncached(struct transfer *transfer, struct xrma_span span)
+{
+	enum xrma_result result = XRMA_GONE;
+	struct xrma_loan loan;
+
+	if (!xrma_loan_begin(transfer->owner, &span, &loan))
+		return false;
+	if (xrma_permit_is_live(transfer->permit))
+		result = copy_run(transfer, (struct xrma_run){ .slots = loan.entries },
+				  min(transfer->source.end, span.window.end));
+	xrma_loan_end(transfer->owner, &loan);
+	return result == XRMA_DONE;
+}
+
+static noinline enum xrma_result copy_missed(struct transfer *transfer)
+{
+	struct xrma_span span = xrma_span_of(transfer->source, transfer->write);
+
+	xrma_count(transfer->permit->peer, XRMA_COUNTER_MISSES, 1);
+	if (!is_worth_caching(transfer, &span)) {
+		if (copy_uncached(transfer, span))
+			return XRMA_DONE;
+		span = xrma_span_of(transfer->source, transfer->write);
+	}
+	return xrma_translate_wait(transfer->owner, &span);
 }
 
 static int copy_entry(struct transfer *transfer)
 {
-	struct xrma_space *peer = transfer->permit->peer;
 	bool missed = false;
 
 	for (;;) {
-		int err = copy_cached(transfer);
+		enum xrma_result result = copy_cached(transfer);
 
-		if (err == -EFAULT)
-			err = copy_bounced(transfer);
-		if (!err && !missed)
-			xrma_count(peer, XRMA_COUNTER_HITS, 1);
-		missed = err == -ENOENT;
-		if (missed) {
-			struct xrma_span span = xrma_span_of(transfer->source, transfer->write);
-
-			xrma_count(peer, XRMA_COUNTER_MISSES, 1);
-			err = xrma_resolve(transfer->owner, &span);
-		}
-		if (err || xrma_range_empty(transfer->source))
-			return xrma_user_error(err);
+		if (result == XRMA_BUFFER_ABSENT)
+			result = copy_bounced(transfer);
+		if (result == XRMA_DONE && !missed)
+			xrma_count(transfer->permit->peer, XRMA_COUNTER_HITS, 1);
+		missed = result == XRMA_NOT_CACHED;
+		if (missed)
+			result = copy_missed(transfer);
+		if (result != XRMA_DONE)
+			return xrma_result_errno(result);
+		if (xrma_range_empty(transfer->source))
+			return 0;
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		cond_resched();
@@ -227,4 +303,35 @@ int xrma_copy(struct xrma_space *peer, struct xrma_ioc_copy *args)
 	}
 	args->out_copied = transfer.copied;
 	return err;
+}
+
+/*
+ * ->access, for debuggers and /proc/PID/mem. It allows what a load or store of
+ * the peer's would, and forces nothing. The caller holds the peer's mmap lock,
+ * so the wait for the owner is bounded.
+ */
+int xrma_access(struct vm_area_struct *vma, unsigned long address, void *buffer, int length,
+		int write)
+{
+	struct xrma_attachment *attachment = vma->vm_private_data;
+	unsigned long at = xrma_source_address(vma, address), end = jiffies + DEBUGGER_PATIENCE;
+	unsigned long bytes = min_t(unsigned long, length, to_page_end(at));
+	struct transfer transfer = {
+		.permit = attachment->permit,
+		.owner = attachment->owner,
+		.write = write,
+		.source = xrma_range(at, at + bytes),
+	};
+	enum xrma_result result;
+
+	if (READ_ONCE(attachment->broken) || !(vma->vm_flags & (write ? VM_WRITE : VM_READ)))
+		return -EACCES;
+	while ((result = copy_with_kernel(&transfer, buffer, bytes)) == XRMA_NOT_CACHED) {
+		struct xrma_span span = xrma_span_of(transfer.source, write);
+
+		if (time_after(jiffies, end) ||
+		    xrma_translate_or_nap(transfer.owner, &span) != XRMA_DONE)
+			break;
+	}
+	return result == XRMA_DONE ? bytes : -EIO;
 }

@@ -1,102 +1,156 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turning cached translations into a peer's page-table entries. */
+#include <linux/mm.h>
+#include <asm/pgalloc.h>
+
+#include "base/tables.h"
 #include "peer/peer.h"
 
-/* Entries to install, all under one page table. */
-struct run {
-	struct vm_area_struct *vma;
-	unsigned long address;
-	unsigned long count;
-	const unsigned long *table;	/* the first entry's slot, or NULL */
-	unsigned long huge;		/* or else the first entry itself, of a huge page */
-};
-
-static unsigned long run_entry(const struct run *run, unsigned long i)
-{
-	return run->table ? READ_ONCE(run->table[i]) : run->huge + i;
-}
-
 /* Read-only PTEs are left clean, because mprotect() makes dirty shared ones writable. */
-static pgprot_t run_prot(const struct run *run, bool writable)
+static pgprot_t protection_of(struct vm_area_struct *vma, bool writable)
 {
-	return vm_get_page_prot(run->vma->vm_flags & ~(writable ? VM_NONE : VM_WRITE));
+	/* Without VM_READ, those of a write-only VMA would be PROT_NONE, whose frame x86 inverts. */
+	return vm_get_page_prot((vma->vm_flags | VM_READ) & ~(writable ? VM_NONE : VM_WRITE));
 }
 
-#if defined(CONFIG_X86_64) && !defined(XRMA_PORTABLE_PTES)
-/* Called for the run's first PTE, with the lock of the table that holds them all. */
-static int set_ptes_of_run(pte_t *pte, unsigned long address, void *data)
+#if (defined(CONFIG_X86_64) || defined(CONFIG_ARM64)) && !defined(XRMA_PORTABLE_PTES)
+#ifdef CONFIG_ARM64
+#define address_in_pte(entry) __phys_to_pte_val((entry) & PAGE_MASK)
+#else
+#define address_in_pte(entry) ((entry) & PAGE_MASK)
+#endif
+
+/* Only x86 drops a read-only TLB entry when a store faults on it, so that no flush is needed. */
+#define UPGRADES_IN_PLACE IS_ENABLED(CONFIG_X86_64)
+
+/* The PTEs are special and never executable, so no cache, tag or checker has to hear of them. */
+static __always_inline bool set_run(struct vm_area_struct *vma, pte_t *ptes, unsigned long count,
+				    struct xrma_run run, const pte_t *old_one)
 {
-	const struct run run = *(struct run *)data;
-	bool may_write = run.vma->vm_flags & VM_WRITE;
-	pteval_t read_only = pte_val(pte_mkspecial(pfn_pte(0, run_prot(&run, false))));
-	pteval_t writable = pte_val(pte_mkdirty(pte_mkspecial(pfn_pte(0, run_prot(&run, true)))));
+	pte_t read_only = pte_mkspecial(pfn_pte(0, protection_of(vma, false)));
+	pte_t writable = pte_mkdirty(pte_mkspecial(pfn_pte(0, protection_of(vma, true))));
+	const pteval_t bits[] = {
+		pte_val(read_only),
+		pte_val(vma->vm_flags & VM_WRITE ? writable : read_only),
+	};
+	bool blocked = false;
 	unsigned long i;
 
-	for (i = 0; i < run.count; i++, pte++, address += PAGE_SIZE) {
-		unsigned long entry = run_entry(&run, i);
-		bool write = may_write && (entry & HMM_PFN_WRITE);
-		pte_t old = ptep_get(pte);
+	for (i = 0; i < count; i++) {
+		unsigned long entry = xrma_run_entry(run, i);
+		pte_t pte, old = READ_ONCE(ptes[i]);
 
-		/* A present PTE shows the same page. Adding write access needs no flush. */
-		if (!entry || (!pte_none(old) && (!write || pte_write(old))))
+		if (unlikely(!entry))
 			continue;
-		set_pte_at(run.vma->vm_mm, address, pte,
-			   __pte(PFN_PHYS(xrma_entry_pfn(entry)) | (write ? writable : read_only)));
+		pte = __pte(address_in_pte(entry) | (entry & XRMA_ENTRY_WRITE ? bits[1] : bits[0]));
+		/* A PTE that is there already shows the same page. */
+		if (unlikely(!pte_none(old))) {
+			if (pte_write(old) || !pte_write(pte))
+				continue;
+			blocked = !UPGRADES_IN_PLACE;
+			if (blocked)
+				continue;
+		}
+		set_pte(&ptes[i], unlikely(&ptes[i] == old_one) ? pte_mkold(pte) : pte);
 	}
-	return 0;
+	return blocked;
 }
 
-static int install_run(struct run *run)
+/* Whether the peer goes on to use the far end of a guess decides the next. See window.c. */
+static long far_end_of_guess(const struct xrma_span *span)
 {
-	return apply_to_page_range(run->vma->vm_mm, run->address, PAGE_SIZE, set_ptes_of_run, run);
+	long last = (xrma_range_length(span->window) >> PAGE_SHIFT) - 1;
+
+	if (!span->faulted_in || !last)
+		return -1;
+	return span->address == span->window.start ? last : 0;
 }
 
-bool xrma_install_upgrades_ptes(void)
+static enum xrma_result install_run(struct vm_area_struct *vma, pmd_t *pmd,
+				    const struct xrma_span *span, struct xrma_run run)
 {
-	return true;
+	pte_t *ptes = pte_offset_kernel(pmd, xrma_local_address(vma, span->window.start));
+	unsigned long count = xrma_range_length(span->window) >> PAGE_SHIFT;
+	spinlock_t *lock = pte_lockptr(vma->vm_mm, pmd);
+	long far_end = far_end_of_guess(span);
+	bool blocked;
+
+	spin_lock(lock);
+	/* The common case gets a loop of its own, without the tests for the others. */
+	if (run.slots && far_end < 0)
+		blocked = set_run(vma, ptes, count, run, NULL);
+	else
+		blocked = set_run(vma, ptes, count, run, far_end < 0 ? NULL : ptes + far_end);
+	spin_unlock(lock);
+	return blocked && span->write ? XRMA_IN_THE_WAY : XRMA_DONE;
 }
 #else
 /* Ten times dearer, but other architectures do not export what setting a PTE takes. */
-static int install_run(struct run *run)
+static enum xrma_result install_run(struct vm_area_struct *vma, pmd_t *pmd,
+				    const struct xrma_span *span, struct xrma_run run)
 {
-	pgprot_t read_only = run_prot(run, false), writable = run_prot(run, true);
-	unsigned long i;
+	unsigned long address = xrma_local_address(vma, span->window.start), i;
+	const pte_t *ptes = pte_offset_kernel(pmd, address);
 
-	for (i = 0; i < run->count; i++) {
-		unsigned long entry = run_entry(run, i);
+	for (i = 0; i < xrma_range_length(span->window) >> PAGE_SHIFT; i++, address += PAGE_SIZE) {
+		unsigned long entry = xrma_run_entry(run, i);
+		bool writable = entry & XRMA_ENTRY_WRITE;
+		pte_t old = READ_ONCE(ptes[i]);
 
-		if (entry && vmf_insert_pfn_prot(run->vma, run->address + i * PAGE_SIZE,
-						 xrma_entry_pfn(entry),
-						 entry & HMM_PFN_WRITE ? writable : read_only) !=
-			     VM_FAULT_NOPAGE)
-			return -ENOMEM;
+		if (span->write && writable && !pte_none(old) && !pte_write(old))
+			return XRMA_IN_THE_WAY;
+		if (entry && vmf_insert_pfn_prot(vma, address, xrma_entry_pfn(entry),
+						 protection_of(vma, writable)) != VM_FAULT_NOPAGE)
+			return XRMA_NO_MEMORY;
 	}
-	return 0;
-}
-
-bool xrma_install_upgrades_ptes(void)
-{
-	return false;
+	return XRMA_DONE;
 }
 #endif
 
-static unsigned long local_address(struct vm_area_struct *vma, unsigned long source)
+/* The core does not expect a page table to appear meanwhile, hence table_lock. */
+static enum xrma_result install_pmd(struct vm_fault *vmf, unsigned long entry)
 {
-	struct xrma_attachment *attachment = vma->vm_private_data;
+	struct xrma_attachment *attachment = vmf->vma->vm_private_data;
+	bool write = (entry & XRMA_ENTRY_WRITE) && (vmf->vma->vm_flags & VM_WRITE);
 
-	return vma->vm_start + (source - attachment->source.start);
+	lockdep_assert_held(&attachment->table_lock);
+
+	xrma_count(attachment->permit->peer, XRMA_COUNTER_HUGE_MAPPINGS, 1);
+	if (xrma_insert_pmd(vmf, ALIGN_DOWN(xrma_entry_pfn(entry), XRMA_CHUNK_PAGES), write) !=
+	    VM_FAULT_NOPAGE)
+		return XRMA_NO_MEMORY;
+	return XRMA_DONE;
 }
 
-/* The most that one install can cover around @source: one chunk, and one page table. */
-struct xrma_range xrma_install_bounds(struct vm_area_struct *vma, unsigned long source)
+static enum xrma_result install_cached(struct vm_area_struct *vma, pmd_t *pmd,
+				       const struct xrma_span *span, struct vm_fault *huge_vmf)
 {
+	unsigned long needed = (span->address - span->window.start) >> PAGE_SHIFT;
 	struct xrma_attachment *attachment = vma->vm_private_data;
-	unsigned long into_table = local_address(vma, source) & ~PMD_MASK;
-	struct xrma_range table = xrma_range(source - min(source, into_table),
-					     source + (PMD_SIZE - into_table));
+	pmd_t current_pmd = READ_ONCE(*pmd);
+	struct xrma_run run;
+	bool as_pmd;
 
-	return xrma_range_intersect(xrma_range_intersect(attachment->source, table),
-				    xrma_range_block(source, XRMA_CHUNK_SIZE));
+	if (!xrma_permit_is_live(attachment->permit) || READ_ONCE(attachment->broken))
+		return XRMA_GONE;
+	/* From here on only @run is used: the chunk can change under us. */
+	if (!xrma_chunk_run(xrma_cache_find(&attachment->owner->cache, span->address),
+			    span->window.start, span->write, &run) ||
+	    !xrma_entry_allows(xrma_run_entry(run, needed), span->write))
+		return XRMA_NOT_CACHED;
+
+	as_pmd = huge_vmf && !run.slots && !xrma_pmd_is_table(current_pmd) &&
+		 xrma_pmd_can_map(xrma_entry_pfn(run.huge));
+	if (!as_pmd && pmd_none(current_pmd))
+		return XRMA_NO_TABLE;
+	if (!xrma_arm(attachment, vma,
+		      as_pmd ? xrma_range_block(span->address, PMD_SIZE) : span->window))
+		return XRMA_OTHER_VMA;
+	if (as_pmd)
+		return install_pmd(huge_vmf, run.huge);
+	if (xrma_pmd_is_table(current_pmd))
+		return install_run(vma, pmd, span, run);
+	return span->write && !pmd_write(current_pmd) ? XRMA_IN_THE_WAY : XRMA_DONE;
 }
 
 static int leave_pte(pte_t *pte, unsigned long address, void *data)
@@ -104,84 +158,75 @@ static int leave_pte(pte_t *pte, unsigned long address, void *data)
 	return 0;
 }
 
-/*
- * Two things cannot be mended under cache_sem for read. -ENOBUFS: there is no page
- * table yet. -EXDEV: another VMA is the armed one, which happens when mremap()
- * runs out of memory and leaves the old VMA beside the new.
- */
-static int install_cached(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span *span,
-			  struct vm_fault *huge_vmf)
+/* The core has a page table ready for ->fault, and frees it if we do not take it. */
+static void take_spare_table(struct vm_fault *vmf)
+{
+	struct mm_struct *mm = vmf->vma->vm_mm;
+	spinlock_t *lock = pmd_lock(mm, vmf->pmd);
+
+	if (pmd_none(*vmf->pmd)) {
+		mm_inc_nr_ptes(mm);
+		/* Whoever sees the table must see it zeroed. */
+		smp_wmb();
+		pmd_populate(mm, vmf->pmd, vmf->prealloc_pte);
+		vmf->prealloc_pte = NULL;
+	}
+	spin_unlock(lock);
+}
+
+static int add_table(struct vm_area_struct *vma, pmd_t *pmd, unsigned long source,
+		     struct vm_fault *vmf)
 {
 	struct xrma_attachment *attachment = vma->vm_private_data;
-	struct xrma_range window = span->window;
-	struct xrma_chunk *chunk;
-	struct run run = { vma };
-	unsigned long huge;
-	pmd_t current_pmd;
+	int err = 0;
 
-	if (!xrma_permit_is_live(attachment->permit) || attachment->broken)
-		return -EIDRM;
-	chunk = xrma_find_chunk(attachment->owner, span->address);
-	if (!xrma_chunk_entry(chunk, span->address, span->write))
-		return -ENOENT;
-	if (!attachment->armed)
-		xrma_arm(attachment, vma);
-	else if (attachment->armed != vma)
-		return -EXDEV;
-
-	huge = READ_ONCE(chunk->huge);
-	if (!xrma_entry_allows(huge, span->write))
-		huge = 0;
-	/* Others can only clear a huge PMD: a table or a new one takes install_lock. */
-	current_pmd = READ_ONCE(*pmd);
-	if (pmd_none(current_pmd) || pmd_trans_huge(current_pmd)) {
-		if (huge && huge_vmf && xrma_pmd_can_map(xrma_entry_pfn(huge))) {
-			bool write = (huge & HMM_PFN_WRITE) && (vma->vm_flags & VM_WRITE);
-
-			xrma_count(attachment->permit->peer, XRMA_COUNTER_HUGE_MAPPINGS, 1);
-			return xrma_insert_pmd(huge_vmf, xrma_entry_pfn(huge), write) ==
-			       VM_FAULT_NOPAGE ? 0 : -ENOMEM;
-		}
-		return pmd_none(current_pmd) ? -ENOBUFS : -EEXIST;
-	}
-
-	run.address = local_address(vma, window.start);
-	run.count = xrma_range_length(window) >> PAGE_SHIFT;
-	if (huge)
-		run.huge = huge + xrma_chunk_slot(window.start);
-	else
-		run.table = chunk->table + xrma_chunk_slot(window.start);
-	return install_run(&run);
+	mutex_lock(&attachment->table_lock);
+	if (vmf && vmf->prealloc_pte)
+		take_spare_table(vmf);
+	else if (pmd_none(READ_ONCE(*pmd)))
+		err = apply_to_page_range(vma->vm_mm, xrma_local_address(vma, source), PAGE_SIZE,
+					  leave_pte, NULL);
+	mutex_unlock(&attachment->table_lock);
+	return err;
 }
 
 /**
  * xrma_install() - map what the cache has of a span
  * @vma: an attachment, which the caller has locked
  * @pmd: its PMD for the span
- * @span: with a window inside xrma_install_bounds()
- * @huge_vmf: the fault, if the whole PMD may be mapped at once
+ * @span: with a window inside xrma_window_bounds()
+ * @vmf: the fault, if this is one
+ * @huge: the fault may map the whole PMD at once
  *
- * Return: 0, -ENOENT if the needed page is not cached, -EEXIST if a huge mapping
- * is in the way, -EIDRM or -ENOMEM.
+ * Return: XRMA_DONE, XRMA_NOT_CACHED, XRMA_GONE or XRMA_NO_MEMORY.
  */
-int xrma_install(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span *span,
-		 struct vm_fault *huge_vmf)
+enum xrma_result xrma_install(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span *span,
+			      struct vm_fault *vmf, bool huge)
 {
 	struct xrma_attachment *attachment = vma->vm_private_data;
-	int err;
-
-	lockdep_assert_held(&attachment->install_lock);
+	enum xrma_result result = vmf && vmf->prealloc_pte ? XRMA_NO_TABLE : XRMA_CHANGED;
 
 	for (;;) {
+		if (result == XRMA_NO_TABLE && add_table(vma, pmd, span->address, vmf))
+			return XRMA_NO_MEMORY;
+
+		if (huge)
+			mutex_lock(&attachment->table_lock);
+		down_read(&attachment->install_sem);
 		down_read(&attachment->owner->cache_sem);
-		err = install_cached(vma, pmd, span, huge_vmf);
+		result = install_cached(vma, pmd, span, huge ? vmf : NULL);
 		up_read(&attachment->owner->cache_sem);
-		if (err == -EXDEV)
+		up_read(&attachment->install_sem);
+		if (huge)
+			mutex_unlock(&attachment->table_lock);
+
+		if (result == XRMA_OTHER_VMA)
 			xrma_disarm(attachment);
-		else if (err != -ENOBUFS)
-			return err;
-		else if (apply_to_page_range(vma->vm_mm, local_address(vma, span->address),
-					     PAGE_SIZE, leave_pte, NULL))
-			return -ENOMEM;
+		else if (result == XRMA_IN_THE_WAY)
+			xrma_clear_ptes(attachment, xrma_pmd_is_table(READ_ONCE(*pmd)) ?
+						    span->window :
+						    xrma_window_bounds(vma, span->address, PMD_SIZE));
+		else if (result != XRMA_NO_TABLE)
+			return result;
 	}
 }

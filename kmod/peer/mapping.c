@@ -59,7 +59,7 @@ int xrma_mapping_init(struct xrma_space *space)
 	struct file *file;
 
 	mutex_init(&space->map_lock);
-	mutex_init(&space->gate_lock);
+	xrma_gate_init(space);
 	space->status = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	if (!space->status)
 		return -ENOMEM;

@@ -3,12 +3,15 @@
 #include <linux/mmu_context.h>
 #include <linux/sched/signal.h>
 
+#include "base/tables.h"
 #include "peer/peer.h"
 
-/* Install @span, cutting its window to what was done. -EAGAIN: look at the cache again. */
-static int install_span(struct xrma_attachment *attachment, struct xrma_span *span)
+/* Install what the cache still has of @span, and move @done past that. */
+static int install_span(struct xrma_attachment *attachment, struct xrma_span *span,
+			unsigned long *done)
 {
 	struct vm_area_struct *vma = xrma_attachment_vma(attachment);
+	enum xrma_result result;
 	unsigned long address;
 	int err;
 
@@ -17,20 +20,19 @@ static int install_span(struct xrma_attachment *attachment, struct xrma_span *sp
 	if (!(vma->vm_flags & (span->write ? VM_WRITE : VM_READ)) ||
 	    !arch_vma_access_permitted(vma, span->write, false, false))
 		return -EACCES;
-	span->window = xrma_range_intersect(span->window, xrma_install_bounds(vma, span->address));
-	address = vma->vm_start + (span->address - attachment->source.start);
+	span->window = xrma_range_intersect(span->window,
+					    xrma_window_bounds(vma, span->address, PMD_SIZE));
+	address = xrma_local_address(vma, span->address);
 
 	/* Only the core can allocate the upper page tables, and offer a huge mapping. */
 	err = fixup_user_fault(vma->vm_mm, address, span->write ? FAULT_FLAG_WRITE : 0, NULL);
 	if (err)
-		return err == -ENOMEM ? err : -EAGAIN;
+		return err == -ENOMEM ? err : 0;
 
-	mutex_lock(&attachment->install_lock);
-	err = xrma_install(vma, pmd_off(vma->vm_mm, address), span, NULL);
-	mutex_unlock(&attachment->install_lock);
-	if (err == -ENOENT || err == -EIDRM)
-		return -EAGAIN;
-	return err == -EEXIST ? 0 : err;
+	result = xrma_install(vma, xrma_find_pmd(vma->vm_mm, address), span, NULL, false);
+	if (result == XRMA_DONE)
+		*done = span->window.end;
+	return result == XRMA_NO_MEMORY ? -ENOMEM : 0;
 }
 
 /* Make one step of progress at the start of @source, or prepare for one. */
@@ -49,17 +51,15 @@ static int prefault_some(struct xrma_attachment *attachment, struct xrma_range *
 	run = xrma_peek_run(attachment->owner, *source, write, &cached);
 	if (!cached) {
 		xrma_count(attachment->permit->peer, XRMA_COUNTER_MISSES, 1);
-		return xrma_user_error(xrma_resolve(attachment->owner, &span));
+		return xrma_result_errno(xrma_translate_wait(attachment->owner, &span));
 	}
 	span.window = run;
 
 	if (mmap_read_lock_killable(current->mm))
 		return -EINTR;
-	err = install_span(attachment, &span);
+	err = install_span(attachment, &span, &source->start);
 	mmap_read_unlock(current->mm);
-	if (!err)
-		source->start = span.window.end;
-	return err == -EAGAIN ? 0 : err;
+	return err;
 }
 
 int xrma_prefault(u64 address, u64 length, bool write)

@@ -74,6 +74,7 @@ static const struct vm_operations_struct attachment_vm_ops = {
 	.mremap = attachment_vma_moved,
 	.fault = attachment_vma_fault,
 	.pfn_mkwrite = attachment_vma_fault,
+	.access = xrma_access,
 #ifdef XRMA_HAS_HUGE_MAPPINGS
 	.huge_fault = attachment_vma_huge_fault,
 #endif
