@@ -371,13 +371,13 @@ TEST(attaching_needs_no_locked_memory)
 /* mmap() checks the limit before the module is asked, but nothing is charged. */
 TEST(under_mlockall_an_attachment_has_to_fit_the_limit)
 {
-	struct import import = import_from(peer_start(), MIB, 0);
+	struct import import = import_from(peer_start(), 256 * PAGE, 0);
 	void *view;
 
-	limit_locked_memory(64 * KIB);
+	limit_locked_memory(16 * PAGE);
 	become_user(USER_ALICE, USER_ALICE);
 	ASSERT_SYS(mlockall(MCL_FUTURE));
 	for (int i = 0; i < 4; i++)
-		ck_assert(pattern_matches(attach(import.permit, 0, 32 * KIB, 0), 32 * KIB, 1));
-	ASSERT_ERROR(xrma_attach(import.permit, 0, MIB, 0, &view), ENOMEM);
+		ck_assert(pattern_matches(attach(import.permit, 0, 8 * PAGE, 0), 8 * PAGE, 1));
+	ASSERT_ERROR(xrma_attach(import.permit, 0, import.length, 0, &view), ENOMEM);
 }

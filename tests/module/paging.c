@@ -3,7 +3,6 @@
 #include "helpers/helpers.h"
 
 #define LENGTH (64 * PAGE)
-#define THP "/sys/kernel/mm/transparent_hugepage/"
 #define KSM "/sys/kernel/mm/ksm/"
 
 static uint64_t vm_event(const char *name)
@@ -73,11 +72,13 @@ TEST(a_memory_limit_reclaims_attached_pages)
 {
 	struct peer *peer = peer_start();
 	const char *cgroup = enter_cgroup("reclaim");
-	struct share share = share_with(peer, map_small(8 * MIB, 0), 8 * MIB);
+	struct share share = share_with(peer, map_small(2048 * PAGE, 0), 2048 * PAGE);
+	char half[32];
 
 	PEER_CALL(peer, pattern_fill, share.view, share.length, 1);
-	ASSERT_OK(write_text("4M", "%s/memory.high", cgroup));
-	AWAIT(swapped_pages(share.memory, share.length) >= 2 * MIB / PAGE);
+	snprintf(half, sizeof(half), "%zu", share.length / 2);
+	ASSERT_OK(write_text(half, "%s/memory.high", cgroup));
+	AWAIT(swapped_pages(share.memory, share.length) >= share.length / 4 / PAGE);
 	ASSERT_OK(write_text("max", "%s/memory.high", cgroup));
 	ASSERT_PEER_SEES(&share, 1);
 }
@@ -129,7 +130,7 @@ TEST(khugepaged_collapses_attached_pages)
 	struct share share = share_warm(HUGE_PAGE);
 
 	ck_assert(!is_thp(share.memory));
-	change_setting(THP "khugepaged/scan_sleep_millisecs", "10");
+	change_setting(THP_SETTINGS "khugepaged/scan_sleep_millisecs", "10");
 	ASSERT_SYS(madvise(share.memory, HUGE_PAGE, MADV_HUGEPAGE));
 	AWAIT(is_thp(share.memory));
 	ASSERT_PEER_SEES(&share, 1);

@@ -67,10 +67,12 @@ void test_register(struct test *test);
 void assert_result_at(const char *file, int line, const char *call, long result, long expected);
 
 /* wait.c: poll until something that happens in the background has happened. */
-#define AWAIT(condition)                                        \
-	for (double await_start = seconds_now(); !(condition);) \
-		if (!keep_waiting(await_start))                 \
-	ck_abort_msg("never became true: %s", #condition)
+#define AWAIT(condition)                                                           \
+	do {                                                                       \
+		for (double await_start = seconds_now(); !(condition);)            \
+			if (!keep_waiting(await_start))                            \
+				ck_abort_msg("never became true: %s", #condition); \
+	} while (0)
 
 double seconds_now(void);
 void sleep_ms(unsigned int ms);

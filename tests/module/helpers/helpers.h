@@ -11,10 +11,12 @@
 
 #include "support/support.h"
 
-#define HUGE_PAGE (2 * MIB)
+/* What one PMD maps, or one page table: 2, 32 or 512 MiB with pages of 4, 16 or 64 KiB */
+#define HUGE_PAGE huge_page_size()
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define UNKNOWN_ID 0x1234567890abcdefULL
 #define DISK "/mnt/ext4"
+#define THP_SETTINGS "/sys/kernel/mm/transparent_hugepage/"
 
 /* sharing.c: libxrma's calls, for where they have to succeed */
 uint64_t make_range(const void *address, size_t length, unsigned int mode);
@@ -68,10 +70,13 @@ struct import {
 struct import import_from(struct peer *owner, size_t length, unsigned int attach_flags);
 
 /* memory.c: kinds of memory, and what the kernel says about them */
+size_t huge_page_size(void);
 char *map_aligned(size_t length);
 /* Holding a pattern, in transparent huge pages, in pages of hugetlbfs, or in small pages */
 char *map_thp(size_t length, unsigned int seed);
 char *map_hugetlb(size_t length, int sharing, unsigned int seed);
+/* As map_hugetlb(), in pages of any size that the kernel offers */
+char *map_hugetlb_of(size_t page_size, size_t length, int sharing, unsigned int seed);
 char *map_small(size_t length, unsigned int seed);
 char *map_file(int fd, size_t length, int protection, int sharing);
 /* Puts new, untouched memory in the place of the old. */

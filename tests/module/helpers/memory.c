@@ -8,6 +8,15 @@
 #define PAGEMAP_SWAPPED (1ULL << 62)
 #define PAGEMAP_FRAME ((1ULL << 55) - 1)
 
+size_t huge_page_size(void)
+{
+	static size_t size;
+
+	if (!size)
+		size = read_number(THP_SETTINGS "hpage_pmd_size");
+	return size;
+}
+
 /* The rest of the reservation stays inaccessible, so the kernel merges the range with nothing. */
 char *map_aligned(size_t length)
 {
@@ -40,15 +49,23 @@ char *map_thp(size_t length, unsigned int seed)
 	return memory;
 }
 
-char *map_hugetlb(size_t length, int sharing, unsigned int seed)
+char *map_hugetlb_of(size_t page_size, size_t length, int sharing, unsigned int seed)
 {
-	char *memory;
+	int size_flag = __builtin_ctzl(page_size) << MAP_HUGE_SHIFT;
+	char pool[128], *memory;
 
-	change_setting("/proc/sys/vm/nr_hugepages", "8");
-	ASSERT_SYS(memory = mmap(NULL, length, READ_WRITE, sharing | MAP_ANONYMOUS | MAP_HUGETLB,
-				 -1, 0));
+	snprintf(pool, sizeof(pool), "/sys/kernel/mm/hugepages/hugepages-%zukB/nr_hugepages",
+		 page_size / KIB);
+	change_setting(pool, "8");
+	ASSERT_SYS(memory = mmap(NULL, length, READ_WRITE,
+				 sharing | MAP_ANONYMOUS | MAP_HUGETLB | size_flag, -1, 0));
 	pattern_fill(memory, length, seed);
 	return memory;
+}
+
+char *map_hugetlb(size_t length, int sharing, unsigned int seed)
+{
+	return map_hugetlb_of(HUGE_PAGE, length, sharing, seed);
 }
 
 char *map_file(int fd, size_t length, int protection, int sharing)
