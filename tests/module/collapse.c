@@ -64,6 +64,8 @@ static bool collapse_but_keep_the_table(char *memory)
 	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_NOHUGEPAGE));
 	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_REMOVE));
 	pattern_fill(memory, HUGE_PAGE, 1);
+	/* Twice: an older kernel decides by the flags before the call whether to tell khugepaged. */
+	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_HUGEPAGE));
 	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_HUGEPAGE));
 
 	keep_locking = true;
