@@ -112,13 +112,15 @@ TEST(a_peer_keeps_no_page_that_khugepaged_took_from_its_owner)
 	struct peer *peer = peer_start();
 	const char *cgroup = enter_cgroup("collapse");
 	char *memory = map_aligned(HUGE_PAGE);
+	int fd = memfd_create("collapse", 0), signal;
 	struct share share;
-	int signal;
 
 	change_setting(THP_SETTINGS "shmem_enabled", "advise");
 	change_setting(KHUGEPAGED "scan_sleep_millisecs", AN_HOUR_MS);
-	ASSERT_SYS(
-		mmap(memory, HUGE_PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+	ASSERT_SYS(ftruncate(fd, (off_t)HUGE_PAGE));
+	/* Splitting the page notifies its first mapping even if that has no PTE. This is the first. */
+	map_file(fd, HUGE_PAGE, PROT_NONE, MAP_SHARED);
+	ASSERT_SYS(mmap(memory, HUGE_PAGE, READ_WRITE, MAP_SHARED | MAP_FIXED, fd, 0));
 	share = share_with(peer, memory, SHARED);
 	map_in_small_parts(memory);
 	pattern_fill(memory, SHARED, 1);
