@@ -12,9 +12,10 @@ static struct xrma_copy_vec vec(void *local, uint64_t offset, uint64_t length)
 
 TEST(every_length_and_alignment_moves_exactly_its_bytes)
 {
-	const size_t edges[] = { 0, 1, 7, PAGE - 1, PAGE, 64 * PAGE + 1, HUGE_PAGE - 1 };
-	struct import import = import_from(peer_start(), 3 * HUGE_PAGE, 0);
-	char *buffer = map_anonymous(2 * HUGE_PAGE);
+	const size_t longest = 512 * PAGE;
+	const size_t edges[] = { 0, 1, 7, PAGE - 1, PAGE, 64 * PAGE + 1, longest - 1 };
+	struct import import = import_from(peer_start(), 3 * longest, 0);
+	char *buffer = map_anonymous(2 * longest);
 
 	for (size_t i = 0; i < ARRAY_SIZE(edges); i++) {
 		for (size_t j = 0; j < ARRAY_SIZE(edges); j++) {

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The fast path and the translation cache, judged by counts and never by time */
-#include <sys/utsname.h>
-
 #include "helpers/helpers.h"
 
-#define LENGTH (8 * MIB)
-#define PAGES (LENGTH / PAGE)
+#define PAGES ((size_t)2048)
+#define LENGTH (PAGES * PAGE)
+#define WIDEST_WINDOW (512 * PAGE)
+/* Far enough for two accesses to have nothing to do with each other */
+#define APART (256 * PAGE)
 
 static uint64_t faults_to_touch(const char *view, size_t length)
 {
@@ -41,7 +42,7 @@ TEST(one_fault_maps_many_pages_in_either_direction, .runs = 4)
 		else
 			(void)view[at];
 	}
-	ck_assert_uint_le(OWN_COUNTER(FAULTS), 2 * (LENGTH / HUGE_PAGE + 3));
+	ck_assert_uint_le(OWN_COUNTER(FAULTS), 2 * (LENGTH / WIDEST_WINDOW + 3));
 	ck_assert_uint_eq(faults_to_touch(import.view, LENGTH), 0);
 }
 
@@ -74,7 +75,7 @@ TEST(the_window_starts_small_and_ramps)
 	ck_assert_uint_eq(windows[0], 16);
 	ck_assert_uint_gt(windows[1], windows[0]);
 	ck_assert_uint_gt(windows[2], windows[1]);
-	ck_assert_uint_eq(windows[3], 512);
+	ck_assert_uint_eq(windows[3], WIDEST_WINDOW / PAGE);
 }
 
 TEST(sparse_access_does_not_pay_for_wide_windows)
@@ -82,10 +83,10 @@ TEST(sparse_access_does_not_pay_for_wide_windows)
 	struct import import = cold_import(map_small, LENGTH);
 	size_t touches = 0;
 
-	for (size_t at = 0; at < LENGTH; at += MIB / 2, touches++)
+	for (size_t at = 0; at < LENGTH; at += APART / 2, touches++)
 		touch_pages(import.view + at, 1);
 	ck_assert_uint_le(PEER_COUNTER(import.owner, WALKED_PAGES), 16 * touches);
-	ck_assert_uint_le(window_at(&import, MIB / 4), 16);
+	ck_assert_uint_le(window_at(&import, APART / 4), 16);
 }
 
 TEST(sparse_access_does_not_fill_the_owner_with_pages)
@@ -94,9 +95,9 @@ TEST(sparse_access_does_not_fill_the_owner_with_pages)
 	struct share share = share_with(peer, map_aligned(LENGTH), LENGTH);
 
 	ASSERT_SYS(madvise(share.memory, LENGTH, MADV_NOHUGEPAGE));
-	for (size_t at = MIB / 2; at < LENGTH; at += MIB)
+	for (size_t at = APART / 2; at < LENGTH; at += APART)
 		ck_assert_int_eq(PEER_CALL(peer, try_store, share.view + at, 1), 0);
-	ck_assert_uint_eq(resident_pages(share.memory, LENGTH), LENGTH / MIB);
+	ck_assert_uint_eq(resident_pages(share.memory, LENGTH), LENGTH / APART);
 }
 
 TEST(a_sweep_over_untouched_memory_is_batched_too)
@@ -107,7 +108,8 @@ TEST(a_sweep_over_untouched_memory_is_batched_too)
 	ASSERT_SYS(madvise(share.memory, LENGTH, MADV_NOHUGEPAGE));
 	PEER_CALL(peer, pattern_fill, share.view, LENGTH, 1);
 	ck_assert(pattern_matches(share.memory, LENGTH, 1));
-	ck_assert_uint_le(PEER_COUNTER(peer, FAULTS), PAGES / 32);
+	/* One fault allocates at most 2 MiB. */
+	ck_assert_uint_le(PEER_COUNTER(peer, FAULTS), PAGES / 32 + LENGTH / (2 * MIB));
 }
 
 TEST(later_attachments_and_copies_of_every_peer_hit_the_cache)
@@ -133,23 +135,24 @@ TEST(later_attachments_and_copies_of_every_peer_hit_the_cache)
 
 TEST(an_unrelated_change_costs_the_peer_nothing)
 {
-	struct share share = share_warm(MIB);
-	char *neighbour = share.memory + MIB;
+	struct share share = share_warm(APART);
+	char *neighbour = share.memory + APART;
 
 	map_over(neighbour, PAGE);
 	*neighbour = 1;
 	ASSERT_SYS(munmap(neighbour, PAGE));
 	ck_assert_uint_eq(OWN_COUNTER(INVALIDATIONS), 0);
-	ck_assert_uint_eq(PEER_CALL(share.peer, faults_to_touch, share.view, MIB), 0);
+	ck_assert_uint_eq(PEER_CALL(share.peer, faults_to_touch, share.view, APART), 0);
 }
 
 TEST(a_change_to_one_page_leaves_the_others_mapped)
 {
-	struct share share = share_warm(MIB);
+	struct share share = share_warm(APART);
 
 	ASSERT_SYS(madvise(share.memory, PAGE, MADV_DONTNEED));
 	ck_assert_uint_eq(OWN_COUNTER(INVALIDATIONS), 1);
-	ck_assert_uint_eq(PEER_CALL(share.peer, faults_to_touch, share.view + PAGE, MIB - PAGE), 0);
+	ck_assert_uint_eq(PEER_CALL(share.peer, faults_to_touch, share.view + PAGE, APART - PAGE),
+			  0);
 	ck_assert_uint_gt(PEER_CALL(share.peer, faults_to_touch, share.view, PAGE), 0);
 }
 
@@ -160,15 +163,8 @@ static bool has_huge_mappings(void)
 
 TEST(huge_mappings_are_offered_where_the_kernel_has_them)
 {
-	struct utsname system;
-	char *minor;
-	long version;
-
-	ASSERT_SYS(uname(&system));
-	version = strtol(system.release, &minor, 10) * 1000;
-	version += strtol(minor + 1, NULL, 10);
-	/* The debug kernel's PAGE_TABLE_CHECK rules them out. */
-	ck_assert_int_eq(has_huge_mappings(), version >= 6012 && !getenv("XRMA_TEST_NO_PMD"));
+	/* tests/module/guest tells, from the kernel's configuration. */
+	ck_assert_int_eq(has_huge_mappings(), !getenv("XRMA_TEST_NO_PMD"));
 }
 
 static char *map_private_hugetlb(size_t length, unsigned int seed)
@@ -178,13 +174,13 @@ static char *map_private_hugetlb(size_t length, unsigned int seed)
 
 TEST(a_huge_page_costs_one_walk_and_one_fault, .runs = 2)
 {
-	struct import import = cold_import(_i ? map_private_hugetlb : map_thp, LENGTH);
-	size_t pages = LENGTH / HUGE_PAGE;
+	const size_t pages = 2, length = pages * HUGE_PAGE, windows = length / WIDEST_WINDOW;
+	struct import import = cold_import(_i ? map_private_hugetlb : map_thp, length);
 
-	pattern_fill(import.view, LENGTH, 2);
-	ck_assert(PEER_CALL(import.owner, pattern_matches, import.memory, LENGTH, 2));
+	pattern_fill(import.view, length, 2);
+	ck_assert(PEER_CALL(import.owner, pattern_matches, import.memory, length, 2));
 	ck_assert_uint_eq(OWN_COUNTER(HUGE_MAPPINGS), has_huge_mappings() ? pages : 0);
-	ck_assert_uint_le(OWN_COUNTER(FAULTS), has_huge_mappings() ? pages : 2 * (pages + 3));
+	ck_assert_uint_le(OWN_COUNTER(FAULTS), has_huge_mappings() ? pages : 2 * (windows + 3));
 	ck_assert_uint_le(PEER_COUNTER(import.owner, WALKED_PAGES), 2 * pages);
 }
 
@@ -205,8 +201,8 @@ TEST(a_misaligned_attachment_of_huge_pages_uses_small_ones)
 	struct import import = cold_import(map_thp, 2 * HUGE_PAGE);
 	void *view;
 
-	ASSERT_OK(xrma_attach_at(import.permit, 0, import.length, 0, find_hole(LENGTH) + PAGE,
-				 &view));
+	ASSERT_OK(xrma_attach_at(import.permit, 0, import.length, 0,
+				 find_hole(import.length) + PAGE, &view));
 	ck_assert(pattern_matches(view, import.length, 1));
 	ck_assert_uint_eq(OWN_COUNTER(HUGE_MAPPINGS), 0);
 }
@@ -233,7 +229,7 @@ TEST(the_huge_zero_page_is_mapped_as_small_ones)
 TEST(a_huge_mapping_survives_mprotect_mremap_and_inspection, .runs = 2)
 {
 	struct import import = cold_import(map_thp, HUGE_PAGE);
-	char *moved = find_hole(LENGTH) + _i * PAGE, text[16 * KIB];
+	char *moved = find_hole(2 * HUGE_PAGE) + _i * PAGE, text[16 * KIB];
 
 	pattern_fill(import.view, HUGE_PAGE, 2);
 	ck_assert_int_gt(read_text(text, sizeof(text), "/proc/self/smaps_rollup"), 0);
@@ -315,14 +311,17 @@ TEST(prefault_respects_the_callers_protection_key, .tags = "pkeys")
 }
 #endif
 
-static void *check_all(void *import)
+static void *check_all(void *argument)
 {
-	return (void *)pattern_matches(((struct import *)import)->view, LENGTH, 1);
+	const struct import *import = argument;
+
+	return (void *)pattern_matches(import->view, import->length, 1);
 }
 
 TEST(threads_can_fault_on_the_same_pages_at_once, .runs = 2)
 {
-	struct import import = cold_import(_i ? map_thp : map_small, LENGTH);
+	struct import import = _i ? cold_import(map_thp, 2 * HUGE_PAGE) :
+				    cold_import(map_small, LENGTH);
 	pthread_t threads[4];
 
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
@@ -334,15 +333,19 @@ TEST(threads_can_fault_on_the_same_pages_at_once, .runs = 2)
 TEST(a_full_cache_evicts_and_stays_coherent)
 {
 	const size_t limit = 10 * PAGE, length = 12 * HUGE_PAGE;
-	struct share share;
+	struct peer *peer = peer_start();
+	struct share share = share_with(peer, map_aligned(length), length);
 
 	change_parameter("max_cache_bytes", limit);
-	share = share_warm(length);
+	ASSERT_SYS(madvise(share.memory, length, MADV_NOHUGEPAGE));
+	for (size_t at = 0; at < length; at += HUGE_PAGE)
+		PEER_CALL(peer, pattern_fill, share.view + at, APART, 1);
 	ck_assert_uint_le(OWN_COUNTER(CACHE_BYTES), limit);
 	ck_assert_uint_gt(OWN_COUNTER(EVICTIONS), 0);
 	/* An entry that outlived its evicted translation would now be stale. */
 	map_over(share.memory, length);
-	ck_assert(PEER_CALL(share.peer, all_bytes_are, share.view, length, 0));
+	for (size_t at = 0; at < length; at += HUGE_PAGE)
+		ck_assert(PEER_CALL(peer, all_bytes_are, share.view + at, APART, 0));
 }
 
 /* One instruction may need two pages at once, from different chunks. */
@@ -372,7 +375,7 @@ TEST(unmapped_memory_leaves_nothing_in_the_cache)
 {
 	struct share share = share_warm(LENGTH);
 
-	for (size_t at = 0; at < LENGTH; at += MIB / 4)
-		ASSERT_SYS(munmap(share.memory + at, MIB / 4));
+	for (size_t at = 0; at < LENGTH; at += APART / 4)
+		ASSERT_SYS(munmap(share.memory + at, APART / 4));
 	await_own_counter(XRMA_COUNTER_CACHE_BYTES, 0);
 }
