@@ -18,24 +18,34 @@ static const char *av_straddr(struct fid_av *fid, const void *address, char *buf
 	return buffer;
 }
 
+static bool make_room(struct xfi_av *av, fi_addr_t address)
+{
+	size_t capacity = 2 * address + 64;
+	struct xfi_name *names;
+
+	if (address < av->capacity)
+		return true;
+	names = reallocarray(av->names, capacity, sizeof(*names));
+	if (!names)
+		return false;
+	av->names = names;
+	av->capacity = capacity;
+	return true;
+}
+
+/* At `*address`, or at the first free one if that is FI_ADDR_NOTAVAIL */
 static int store(struct xfi_av *av, const struct xfi_name *name, fi_addr_t *address)
 {
 	while (av->first_free < av->count && av->names[av->first_free].segment)
 		av->first_free++;
-	if (av->first_free == av->capacity) {
-		size_t capacity = av->capacity ? 2 * av->capacity : 64;
-		struct xfi_name *names = reallocarray(av->names, capacity, sizeof(*names));
-
-		if (!names)
-			return -FI_ENOMEM;
-		av->names = names;
-		av->capacity = capacity;
-	}
-	if (av->first_free == av->count)
-		av->count++;
-	av->names[av->first_free] = *name;
+	if (*address == FI_ADDR_NOTAVAIL)
+		*address = av->first_free;
+	if (!make_room(av, *address))
+		return -FI_ENOMEM;
+	while (av->count <= *address)
+		av->names[av->count++].segment = 0;
+	av->names[*address] = *name;
 	av->version++;
-	*address = av->first_free;
 	return 0;
 }
 
@@ -44,7 +54,6 @@ static int insert_one(struct xfi_av *av, struct xfi_name name, fi_addr_t *addres
 {
 	int error;
 
-	*address = FI_ADDR_NOTAVAIL;
 	if (name.inbox == XFI_SERVICE && name.node == av->domain->node) {
 		error = xfi_service_find(&name);
 		if (error)
@@ -68,7 +77,7 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 	struct xfi_av *av = av_of(&fid->fid);
 	int inserted = 0;
 
-	if (flags & ~(FI_MORE | FI_SYNC_ERR))
+	if (flags & ~(FI_MORE | FI_SYNC_ERR | XFI_AV_AT) || (flags & XFI_AV_AT && !addresses))
 		return -FI_EBADFLAGS;
 	if ((count && !names) || count > INT_MAX || (flags & FI_SYNC_ERR && !context))
 		return -FI_EINVAL;
@@ -76,14 +85,14 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 		return -FI_ENOEQ;
 	for (size_t i = 0; i < count; i++) {
 		struct xfi_name name;
-		fi_addr_t address;
+		fi_addr_t address = flags & XFI_AV_AT ? addresses[i] : FI_ADDR_NOTAVAIL;
 		int error;
 
 		memcpy(&name, (const char *)names + i * sizeof(name), sizeof(name));
 		error = insert_one(av, name, &address);
 		inserted += !error;
 		if (addresses)
-			addresses[i] = address;
+			addresses[i] = error ? FI_ADDR_NOTAVAIL : address;
 		if (flags & FI_SYNC_ERR)
 			((int *)context)[i] = -error;
 		if (error && av->asynchronous)
@@ -103,13 +112,6 @@ static int av_insertsvc(struct fid_av *fid, const char *node, const char *servic
 	    !xfi_name_make(av_of(&fid->fid)->domain->node, node, service, 0, &name))
 		return -FI_EINVAL;
 	return av_insert(fid, &name, 1, address, flags, context);
-}
-
-static int no_insertsym(struct fid_av *fid, const char *node, size_t node_count,
-			const char *service, size_t service_count, fi_addr_t *addresses,
-			uint64_t flags, void *context)
-{
-	return -FI_ENOSYS;
 }
 
 static void remove_one(struct xfi_av *av, fi_addr_t address)
@@ -195,7 +197,7 @@ static struct fi_ops_av av_ops = {
 	.size = sizeof(struct fi_ops_av),
 	.insert = av_insert,
 	.insertsvc = av_insertsvc,
-	.insertsym = no_insertsym,
+	.insertsym = xfi_no_insertsym,
 	.remove = av_remove,
 	.lookup = av_lookup,
 	.straddr = av_straddr,

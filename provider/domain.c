@@ -54,42 +54,11 @@ static int domain_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 	return ret;
 }
 
-static int domain_control(struct fid *fid, int command, void *argument)
-{
-	if (command == FI_MAP_RAW_MR)
-		return xfi_mr_map_raw(argument);
-	return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
-}
-
-static int no_scalable_ep(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
-			  void *context)
-{
-	return -FI_ENOSYS;
-}
-
-static int no_poll_open(struct fid_domain *domain, struct fi_poll_attr *attr,
-			struct fid_poll **poll_set)
-{
-	return -FI_ENOSYS;
-}
-
-static int no_srx_context(struct fid_domain *domain, struct fi_rx_attr *attr, struct fid_ep **ep,
-			  void *context)
-{
-	return -FI_ENOSYS;
-}
-
-static int no_query_collective(struct fid_domain *domain, enum fi_collective_op collective,
-			       struct fi_collective_attr *attr, uint64_t flags)
-{
-	return -FI_ENOSYS;
-}
-
 static struct fi_ops domain_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = domain_close,
 	.bind = domain_bind,
-	.control = domain_control,
+	.control = xfi_raw_key_control,
 	.ops_open = xfi_no_ops_open,
 };
 
@@ -98,13 +67,13 @@ static struct fi_ops_domain domain_ops = {
 	.av_open = xfi_av_open,
 	.cq_open = xfi_cq_open,
 	.endpoint = xfi_ep_open,
-	.scalable_ep = no_scalable_ep,
+	.scalable_ep = xfi_no_scalable_ep,
 	.cntr_open = xfi_cntr_open,
-	.poll_open = no_poll_open,
+	.poll_open = xfi_no_poll_open,
 	.stx_ctx = xfi_stx_open,
-	.srx_ctx = no_srx_context,
+	.srx_ctx = xfi_no_srx_context,
 	.query_atomic = xfi_query_atomic,
-	.query_collective = no_query_collective,
+	.query_collective = xfi_no_query_collective,
 };
 
 static int open_xrma(struct xfi_domain *domain)

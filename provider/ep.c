@@ -277,16 +277,7 @@ static struct fi_ops ep_fid_ops = {
 	.ops_open = xfi_no_ops_open,
 };
 
-static struct fi_ops_ep ep_ops = {
-	.size = sizeof(struct fi_ops_ep),
-	.cancel = ep_cancel,
-	.getopt = ep_getopt,
-	.setopt = ep_setopt,
-	.tx_ctx = xfi_no_tx_context,
-	.rx_ctx = xfi_no_rx_context,
-	.rx_size_left = xfi_no_size_left,
-	.tx_size_left = xfi_no_size_left,
-};
+static struct fi_ops_ep ep_ops = XFI_EP_OPS(ep_cancel, ep_getopt, ep_setopt);
 
 static int offer_service(struct xfi_ep *ep, const struct fi_info *info)
 {

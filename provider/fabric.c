@@ -35,18 +35,6 @@ static int fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int coun
 	return ret;
 }
 
-static int no_passive_ep(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **pep,
-			 void *context)
-{
-	return -FI_ENOSYS;
-}
-
-static int no_wait_open(struct fid_fabric *fabric, struct fi_wait_attr *attr,
-			struct fid_wait **wait_set)
-{
-	return -FI_ENOSYS;
-}
-
 static struct fi_ops fabric_fid_ops = {
 	.size = sizeof(struct fi_ops),
 	.close = fabric_close,
@@ -58,9 +46,9 @@ static struct fi_ops fabric_fid_ops = {
 static struct fi_ops_fabric fabric_ops = {
 	.size = sizeof(struct fi_ops_fabric),
 	.domain = xfi_domain_open,
-	.passive_ep = no_passive_ep,
+	.passive_ep = xfi_no_passive_ep,
 	.eq_open = xfi_eq_open,
-	.wait_open = no_wait_open,
+	.wait_open = xfi_no_wait_open,
 	.trywait = fabric_trywait,
 };
 

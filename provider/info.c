@@ -328,21 +328,10 @@ static struct fi_info *make_offer(const struct addresses *addresses)
 	return info;
 }
 
-/* Some runtimes always hint it, and then do without if fi_query_collective() fails. */
-static const struct fi_info *without_collective(const struct fi_info *hints, struct fi_info *copy)
+/* Whether or not the module is there */
+struct fi_info *xfi_fullest_offer(void)
 {
-	int ignore = 0;
-
-	if (!hints || !(hints->caps & FI_COLLECTIVE))
-		return hints;
-	fi_param_get_bool(&xfi_provider, XFI_IGNORE_COLLECTIVE, &ignore);
-	if (!ignore) {
-		XFI_INFO(FI_LOG_CORE, "FI_XRMA_IGNORE_COLLECTIVE=1 would ignore FI_COLLECTIVE\n");
-		return hints;
-	}
-	*copy = *hints;
-	copy->caps &= ~FI_COLLECTIVE;
-	return copy;
+	return make_offer(&(struct addresses){ 0 });
 }
 
 int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -350,10 +339,8 @@ int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_
 {
 	struct addresses addresses;
 	struct xrma_ioc_query module;
-	struct fi_info copy;
 	int ret;
 
-	hints = without_collective(hints, &copy);
 	if (hints && !xfi_info_supported(hints))
 		return -FI_ENODATA;
 	ret = xrma_query(&module, sizeof(module));

@@ -95,35 +95,12 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return ret;
 }
 
-/* A raw key is the key's own bytes. */
-static int get_raw(const struct xfi_mr *mr, const struct fi_mr_raw_attr *raw)
-{
-	size_t room = *raw->key_size;
-
-	if (raw->flags)
-		return -FI_EBADFLAGS;
-	*raw->key_size = sizeof(mr->fid.key);
-	if (room < sizeof(mr->fid.key))
-		return -FI_ETOOSMALL;
-	memcpy(raw->raw_key, &mr->fid.key, sizeof(mr->fid.key));
-	*raw->base_addr = mr->region->grant.base;
-	return 0;
-}
-
-int xfi_mr_map_raw(const struct fi_mr_map_raw *raw)
-{
-	if (raw->flags)
-		return -FI_EBADFLAGS;
-	if (raw->key_size != sizeof(*raw->key))
-		return -FI_EINVAL;
-	memcpy(raw->key, raw->raw_key, sizeof(*raw->key));
-	return 0;
-}
-
 static int mr_control(struct fid *fid, int command, void *argument)
 {
+	const struct xfi_mr *mr = container_of(fid, struct xfi_mr, fid.fid);
+
 	if (command == FI_GET_RAW_MR)
-		return get_raw(container_of(fid, struct xfi_mr, fid.fid), argument);
+		return xfi_raw_key_get(argument, mr->fid.key, mr->region->grant.base);
 	/* A region is enabled from the start, and follows changes to its memory by itself. */
 	return command == FI_ENABLE || command == FI_REFRESH ? 0 : -FI_ENOSYS;
 }
@@ -239,34 +216,9 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 	return 0;
 }
 
-static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
-		   uint64_t offset, uint64_t requested_key, uint64_t flags, struct fid_mr **result,
-		   void *context)
-{
-	struct fi_mr_attr attr = {
-		.mr_iov = iov,
-		.iov_count = count,
-		.access = access,
-		.offset = offset,
-		.requested_key = requested_key,
-		.context = context,
-	};
-
-	return mr_regattr(fid, &attr, flags, result);
-}
-
-static int mr_reg(struct fid *fid, const void *buffer, size_t length, uint64_t access,
-		  uint64_t offset, uint64_t requested_key, uint64_t flags, struct fid_mr **result,
-		  void *context)
-{
-	struct iovec iov = { (void *)buffer, length };
-
-	return mr_regv(fid, &iov, 1, access, offset, requested_key, flags, result, context);
-}
-
 struct fi_ops_mr xfi_mr_ops = {
 	.size = sizeof(struct fi_ops_mr),
-	.reg = mr_reg,
-	.regv = mr_regv,
+	.reg = xfi_mr_reg_by_attr,
+	.regv = xfi_mr_regv_by_attr,
 	.regattr = mr_regattr,
 };

@@ -3,6 +3,8 @@
 #ifndef XFI_PROVIDER_H
 #define XFI_PROVIDER_H
 
+#include "core/region_calls.h"
+#include "core/unsupported.h"
 #include "transport/transport.h"
 
 /* choice.c */
@@ -13,6 +15,7 @@ bool xfi_asks_for_one_node(const struct fi_info *hints);
 /* info.c */
 int xfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		const struct fi_info *hints, struct fi_info **info);
+struct fi_info *xfi_fullest_offer(void);
 bool xfi_info_supported(const struct fi_info *info);
 uint64_t xfi_complete_caps(uint64_t caps);
 
@@ -48,7 +51,6 @@ int xfi_cntr_trywait(struct fid *fid);
 
 /* mr.c */
 extern struct fi_ops_mr xfi_mr_ops;
-int xfi_mr_map_raw(const struct fi_mr_map_raw *raw);
 
 /* stx.c */
 int xfi_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr, struct fid_stx **fid,
@@ -68,15 +70,5 @@ extern struct fi_ops_rma xfi_rma_ops;
 extern struct fi_ops_atomic xfi_atomic_ops;
 int xfi_query_atomic(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op op,
 		     struct fi_atomic_attr *attr, uint64_t flags);
-
-/* unsupported.c */
-int xfi_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
-int xfi_no_control(struct fid *fid, int command, void *argument);
-int xfi_no_ops_open(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
-int xfi_no_tx_context(struct fid_ep *ep, int index, struct fi_tx_attr *attr, struct fid_ep **tx,
-		      void *context);
-int xfi_no_rx_context(struct fid_ep *ep, int index, struct fi_rx_attr *attr, struct fid_ep **rx,
-		      void *context);
-ssize_t xfi_no_size_left(struct fid_ep *ep);
 
 #endif /* XFI_PROVIDER_H */

@@ -21,6 +21,11 @@
 #define XFI_MR_BASIC (1 << 0)
 #define XFI_MR_SCALABLE (1 << 1)
 #define XFI_REG_MR (1ULL << 59)
+#define XFI_LOCAL_MR (1ULL << 55)
+
+/* Flags of fi_getinfo() that libfabric keeps private. They are the same from 1.17 to 2.6. */
+#define XFI_CORE_PROV_ONLY (1ULL << 59) /* the caller is a utility provider */
+#define XFI_GETINFO_HIDDEN (1ULL << 60) /* FI_PROVIDER is to filter nothing */
 
 /* FI_PROGRESS_CONTROL_UNIFIED, from 1.21 on */
 #define XFI_PROGRESS_CONTROL_UNIFIED (FI_PROGRESS_MANUAL + 1)

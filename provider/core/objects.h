@@ -51,6 +51,8 @@
 #define XFI_TX_OP_FLAGS (FI_COMPLETION | FI_INJECT | XFI_COMPLETION_LEVELS)
 #define XFI_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
 #define XFI_REMOTE_RIGHTS (FI_REMOTE_READ | FI_REMOTE_WRITE)
+/* The linked mode's flag for fi_av_insert(): the caller has chosen the free indices to use. */
+#define XFI_AV_AT (1ULL << 63)
 
 /* For the shared bodies of data calls: each caller's constants fold most of them away. */
 #define XFI_INLINE static inline __attribute__((always_inline))
@@ -84,6 +86,7 @@ struct xfi_domain {
 	struct fid_domain fid;
 	struct xfi_fabric *fabric;
 	size_t users;
+	bool linked; /* it is the local half of a linked domain */
 	bool locking;
 	pthread_mutex_t lock;
 	LIST_HEAD(, xfi_ep) endpoints; /* the enabled ones */

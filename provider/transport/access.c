@@ -254,6 +254,9 @@ int xfi_access_generally(struct xfi_ep *ep, const struct xfi_access *access, xfi
 	if (ret)
 		return ret;
 	ret = peer->inbox ? check(peer, access, &plan) : peer->error;
+	/* The network's atomics would not take the lock, so it gets these from every rank. */
+	if (!ret && plan.misaligned && ep->domain->linked)
+		return -FI_EOPNOTSUPP;
 	if (!ret && access->flags & FI_FENCE && !xfi_fence_is_clear(peer))
 		ret = -FI_EAGAIN;
 	else if (!ret && (plan.has_data || plan.key_count))
