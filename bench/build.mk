@@ -14,6 +14,7 @@ $(call bench_program,locks,locks.c probes.c sharing.c,-ldl)
 $(call bench_program,keys,keys.c keys-xrma.c)
 $(call bench_program,fabric,fabric.c,-lfabric)
 $(call bench_program,footprint,footprint.c,-lfabric)
+$(call bench_program,linked,linked.c,-lfabric)
 
 # MVAPICH is the prefix of the environment in tests/clients/conda.txt, which also has UCX.
 ifdef MVAPICH

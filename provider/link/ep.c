@@ -54,7 +54,7 @@ static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	case FI_CLASS_STX_CTX:
 		return 0;
 	case FI_CLASS_MR:
-		return fi_ep_bind(ep->network, xfi_link_mr_network(other), flags);
+		return other->ops->bind(other, fid, flags);
 	default:
 		waiter = xfi_link_waiter_of(other);
 		return waiter ? bind_halves(ep, waiter, flags) :

@@ -178,7 +178,7 @@ int xfi_link_waiter_open(struct xfi_link_waiter *waiter, const struct xfi_link_d
 int xfi_link_waiter_close(struct xfi_link_waiter *waiter);
 int xfi_link_waiter_control(const struct xfi_link_waiter *waiter, int command, void *argument);
 int xfi_link_trywait(struct xfi_link_waiter *waiter);
-bool xfi_link_wait(struct xfi_link_waiter *waiter, bool (*done)(void *state), void *state,
+void xfi_link_wait(struct xfi_link_waiter *waiter, bool (*done)(void *state), void *state,
 		   int timeout, bool interruptible);
 
 /* cq.c and cntr.c. The waiter is NULL for an object that is not one of theirs. */
@@ -196,7 +196,6 @@ void xfi_link_av_divert_atomics(struct xfi_link_av *av, fi_addr_t peer);
 
 /* mr.c */
 extern struct fi_ops_mr xfi_link_mr_ops;
-struct fid *xfi_link_mr_network(struct fid *fid);
 
 /* msg.c, rma.c and atomic.c */
 extern struct fi_ops_msg xfi_link_msg_ops;

@@ -112,12 +112,6 @@ static int mr_control(struct fid *fid, int command, void *argument)
 
 static struct fi_ops mr_fid_ops = XFI_FID_OPS(mr_close, mr_bind, mr_control);
 
-/* For fi_ep_bind() */
-struct fid *xfi_link_mr_network(struct fid *fid)
-{
-	return &mr_of(fid)->network->fid;
-}
-
 static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
 		      struct fid_mr **result)
 {

@@ -2,6 +2,7 @@
 /* The two halves of a queue or counter, and sleeping until either has news */
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -90,49 +91,48 @@ int xfi_link_trywait(struct xfi_link_waiter *waiter)
 	return ret ? ret : fi_trywait(fabric->network, &waiter->halves[XFI_NETWORK_HALF], 1);
 }
 
-/* Gives false if a signal came. It may return early. */
-static bool doze(struct xfi_link_waiter *waiter, int timeout)
+/* Gives false if a signal came that the mask `signals` lets in. It may return early. */
+static bool doze(struct xfi_link_waiter *waiter, int timeout, const sigset_t *signals)
 {
 	struct pollfd fds[XFI_HALVES] = { { waiter->fds[XFI_LOCAL_HALF], POLLIN, 0 },
 					  { waiter->fds[XFI_NETWORK_HALF], POLLIN, 0 } };
-	nfds_t count = 0;
-	int longest = NAP_MS;
+	int ret = waiter->fds[XFI_NETWORK_HALF] < 0 ? -FI_ENOSYS : xfi_link_trywait(waiter);
+	long ms = ret ? NAP_MS : LONGEST_SLEEP_MS;
 
-	if (waiter->fds[XFI_NETWORK_HALF] >= 0) {
-		int ret = xfi_link_trywait(waiter);
-
-		if (ret == -FI_EAGAIN)
-			return true;
-		if (!ret) {
-			count = XFI_HALVES;
-			longest = LONGEST_SLEEP_MS;
-		}
-	}
-	return poll(fds, count, timeout < 0 || timeout > longest ? longest : timeout) >= 0 ||
-	       errno != EINTR;
+	if (ret == -FI_EAGAIN)
+		ms = 0;
+	else if (timeout > 0 && timeout < ms)
+		ms = timeout;
+	return ppoll(fds, ret ? 0 : XFI_HALVES, &(struct timespec){ .tv_nsec = ms * 1000000 },
+		     signals) >= 0 ||
+	       errno != EINTR || !signals;
 }
 
-/* Calls `done`, which makes the progress, until it holds. Gives false if the wait ends first. */
-bool xfi_link_wait(struct xfi_link_waiter *waiter, bool (*done)(void *state), void *state,
+/* Calls `done`, which makes the progress, until it holds, the time runs out or a signal comes. */
+void xfi_link_wait(struct xfi_link_waiter *waiter, bool (*done)(void *state), void *state,
 		   int timeout, bool interruptible)
 {
 	int64_t deadline;
+	sigset_t signals;
 	int yields = 0;
 
-	if (done(state))
-		return true;
+	if (done(state) || !timeout)
+		return;
 	deadline = xfi_deadline(timeout);
+	if (interruptible)
+		xfi_signals_defer(&signals);
 	do {
 		int left = xfi_time_left(deadline);
 
 		if (!left)
-			return false;
+			break;
 		if (yields < YIELDS_BEFORE_SLEEP) {
-			yields += waiter->wait_obj != FI_WAIT_YIELD;
+			yields++;
 			sched_yield();
-		} else if (!doze(waiter, left) && interruptible) {
-			return false;
+		} else if (!doze(waiter, left, interruptible ? &signals : NULL)) {
+			break;
 		}
 	} while (!done(state));
-	return true;
+	if (interruptible)
+		pthread_sigmask(SIG_SETMASK, &signals, NULL);
 }
