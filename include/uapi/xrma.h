@@ -281,8 +281,8 @@ struct xrma_ioc_copy {
  * @length: in bytes. EFAULT unless all of it is mapped and can be exported.
  * @out_pin: an id for XRMA_IOC_UNPIN
  *
- * A pin grants no access. Unpinned memory stays in the cache, and charged,
- * until it is unmapped or its room is needed, even by a pin that then fails.
+ * A pin grants no access. Unpinned memory stays in the cache for a while,
+ * until it changes or its room is needed, even by a pin that then fails.
  */
 struct xrma_ioc_pin {
 	__u32 size;

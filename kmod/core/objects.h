@@ -22,7 +22,8 @@
  *           the attachment's install_sem
  *             the owner's cache_sem
  *               the peer's gate, and its notifiers
- *                 cache_lock, gate.lock, the pins' spinlock, page-table locks
+ *                 regions.mutex
+ *                   cache_lock, gate.lock, regions.lock, page-table locks
  *   segments_lock
  *     permits_lock
  */

@@ -40,6 +40,9 @@ static enum xrma_result snapshot_begin(struct xrma_space *owner, struct vm_area_
 					   snapshot->address);
 	*window = xrma_range_intersect(xrma_range_intersect(*window, xrma_vma_range(vma)),
 				       snapshot->trusted);
+	/* No wider: a zap of an attachment next to the pages must not wait for a loan. */
+	if (snapshot->lent)
+		snapshot->trusted = *window;
 	/* After the OOM reaper, a private file mapping shows the file instead of the data. */
 	if (owner->ended || check_stable_address_space(owner->mm)) {
 		result = XRMA_GONE;

@@ -100,6 +100,7 @@ void xrma_forget(struct xrma_space *owner, struct xrma_range range)
 
 	lockdep_assert_held_write(&owner->cache_sem);
 
+	/* No huge entry can appear later: no snapshot trusts the whole of a chunk that is changing. */
 	spin_lock(&owner->cache_lock);
 	range = xrma_cache_widen(&owner->cache, range);
 	spin_unlock(&owner->cache_lock);
