@@ -87,7 +87,7 @@ NOTE(note_get)
 /* This call does not tell the extent, so guess. */
 NOTE(note_xpmem_get)
 {
-	got(asked->xpmem_get.segment, asked->xpmem_get.access != XPMEM_RDONLY,
+	got(asked->xpmem_get.segment, asked->xpmem_get.access == XPMEM_RDWR,
 	    (struct object){ answer->xpmem_get.out_permit, 0, one_in(3) ? UINT64_MAX : PAGE });
 }
 
@@ -319,7 +319,11 @@ const struct call calls[] = {
 	  choose_xpmem_make,
 	  note_xpmem_make,
 	  { 0 } },
-	{ XPMEM(REMOVE, 1, xpmem_number), 0, choose_xpmem_segment, note_remove, { ENOENT } },
+	{ XPMEM(REMOVE, 1, xpmem_number),
+	  0,
+	  choose_xpmem_segment,
+	  note_remove,
+	  { ENOENT, EACCES } },
 	{ XPMEM(GET, 4, xpmem_get),
 	  OUT(xpmem_get.out_permit),
 	  choose_xpmem_get,
