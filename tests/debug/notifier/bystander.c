@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Another user of MMU notifiers, in the place of KVM. A write to
- * bystander/watch in debugfs registers one in the writer's mm for a moment.
+ * bystander/watch in debugfs registers one in the writer's mm, until the close.
  * bystander/unpaired counts the invalidations whose end came without a start.
  */
 #include <linux/debugfs.h>
@@ -9,6 +9,7 @@
 #include <linux/mmu_notifier.h>
 #include <linux/module.h>
 #include <linux/sched.h>
+#include <linux/slab.h>
 
 struct watch {
 	struct mmu_notifier notifier;
@@ -37,20 +38,40 @@ static const struct mmu_notifier_ops watch_ops = {
 
 static ssize_t watch_write(struct file *file, const char __user *text, size_t length, loff_t *at)
 {
-	struct watch watch = { .notifier.ops = &watch_ops };
-	int err = mmu_notifier_register(&watch.notifier, current->mm);
+	struct watch *watch;
+	int err;
 
-	if (err)
+	if (file->private_data)
+		return -EBUSY;
+	watch = kzalloc(sizeof(*watch), GFP_KERNEL);
+	if (!watch)
+		return -ENOMEM;
+	watch->notifier.ops = &watch_ops;
+	err = mmu_notifier_register(&watch->notifier, current->mm);
+	if (err) {
+		kfree(watch);
 		return err;
+	}
+	file->private_data = watch;
+	/* Long enough for a zap that is under way to end */
 	usleep_range(500, 2000);
-	/* Waits for the callbacks, so the stack is a safe place. */
-	mmu_notifier_unregister(&watch.notifier, current->mm);
 	return length;
+}
+
+static int watch_release(struct inode *inode, struct file *file)
+{
+	struct watch *watch = file->private_data;
+
+	if (watch)
+		mmu_notifier_unregister(&watch->notifier, watch->notifier.mm);
+	kfree(watch);
+	return 0;
 }
 
 static const struct file_operations watch_fops = {
 	.owner = THIS_MODULE,
 	.write = watch_write,
+	.release = watch_release,
 };
 
 static int __init bystander_init(void)
@@ -68,5 +89,5 @@ static void __exit bystander_exit(void)
 
 module_init(bystander_init);
 module_exit(bystander_exit);
-MODULE_DESCRIPTION("Register MMU notifiers for xrma's stress test");
+MODULE_DESCRIPTION("Register MMU notifiers for xrma's tests");
 MODULE_LICENSE("GPL");
