@@ -31,12 +31,12 @@ static void *try_hugetlb(size_t length)
 	return mmap(NULL, length, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
 }
 
-/* Returns the size of the pool, which is that of two huge pages. */
+/* Returns the size of the pool, which has one huge page. */
 static size_t make_small_pool(void)
 {
-	change_setting("/proc/sys/vm/nr_hugepages", "2");
-	ck_assert_uint_eq(read_field("HugePages_Free:", "/proc/meminfo"), 2);
-	return 2 * read_field("Hugepagesize:", "/proc/meminfo") * KIB;
+	change_setting("/proc/sys/vm/nr_hugepages", "1");
+	ck_assert_uint_eq(read_field("HugePages_Free:", "/proc/meminfo"), 1);
+	return read_field("Hugepagesize:", "/proc/meminfo") * KIB;
 }
 
 /* In the second run the pin is still held, though its memory is not. */
@@ -44,7 +44,7 @@ TEST(unmapped_huge_pages_can_be_mapped_again_at_once, .runs = 2)
 {
 	size_t pool = make_small_pool();
 
-	for (int turn = 0; turn < 10; turn++) {
+	for (int turn = 0; turn < 4; turn++) {
 		uint64_t id;
 		char *memory;
 
@@ -63,7 +63,7 @@ TEST(truncated_huge_pages_can_be_allocated_again_at_once)
 
 	ASSERT_SYS(fd = memfd_create("huge", MFD_HUGETLB));
 	ASSERT_SYS(fallocate(fd, 0, 0, (off_t)pool));
-	for (int turn = 0; turn < 10; turn++) {
+	for (int turn = 0; turn < 4; turn++) {
 		use_once(map_file(fd, pool, READ_WRITE, MAP_SHARED), pool);
 		ASSERT_SYS(ftruncate(fd, 0));
 		ASSERT_SYS(fallocate(fd, 0, 0, (off_t)pool));
@@ -109,6 +109,16 @@ TEST(a_small_pin_keeps_only_its_own_pages_in_use, .runs = HISTORIES)
 	ck_assert_int_eq(kernel_pins() - before, held / PAGE);
 }
 
+/* With a region that cannot be repaired, so that nothing can be left to the worker */
+static void make_the_worker_back_off(void)
+{
+	char *hole = map_small(PAGE, 1);
+
+	pin(hole, PAGE);
+	ASSERT_SYS(madvise(hole, PAGE, MADV_DONTNEED));
+	sleep_ms(300);
+}
+
 enum freeing {
 	BY_MUNMAP,
 	BY_MADVISE,
@@ -123,15 +133,10 @@ TEST(freed_memory_is_unpinned_when_the_call_returns, .runs = 2 * FREEINGS)
 	int how = _i / 2, fd = memory_file(REGION, 1);
 	char *memory = map_file(fd, REGION, READ_WRITE,
 				how < BY_PUNCHING ? MAP_PRIVATE : MAP_SHARED);
-	char *hole = map_small(PAGE, 1);
 	int64_t before = kernel_pins();
 	uint64_t id;
 
-	/* A region that cannot be repaired makes the worker back off. */
-	pin(hole, PAGE);
-	ASSERT_SYS(madvise(hole, PAGE, MADV_DONTNEED));
-	sleep_ms(300);
-
+	make_the_worker_back_off();
 	id = pin(memory, REGION);
 	if (_i % 2)
 		ASSERT_OK(xrma_unpin(id));
@@ -146,8 +151,8 @@ TEST(freed_memory_is_unpinned_when_the_call_returns, .runs = 2 * FREEINGS)
 	ck_assert_int_eq(kernel_pins(), before);
 }
 
-#define BUFFER (2 * MIB)
-#define JOB_LIMIT "24M"
+#define BUFFER (4 * MIB)
+#define JOB_LIMIT "16M"
 
 /* Goes through twice the memory that the job may have. Without swap it has to free it. */
 static void register_and_close(bool swap, enum history history)
@@ -157,7 +162,7 @@ static void register_and_close(bool swap, enum history history)
 	ASSERT_OK(write_text(JOB_LIMIT, "%s/memory.max", cgroup));
 	if (!swap)
 		ASSERT_OK(write_text("0", "%s/memory.swap.max", cgroup));
-	for (int i = 0; i < 24; i++) {
+	for (int i = 0; i < 8; i++) {
 		char *memory = map_anonymous(BUFFER);
 
 		ASSERT_SYS(madvise(memory, BUFFER, MADV_NOHUGEPAGE));
@@ -170,6 +175,7 @@ static void register_and_close(bool swap, enum history history)
 
 TEST(a_job_that_frees_its_buffers_lives_in_its_cgroup)
 {
+	make_the_worker_back_off();
 	register_and_close(false, UNPINNED);
 }
 

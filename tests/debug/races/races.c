@@ -206,3 +206,28 @@ TEST(an_owner_gives_up_on_a_gate_that_stays_shut)
 	ck_assert_uint_eq(PEER_COUNTER(scene.owner, GATE_TIMEOUTS), 1);
 	ck_assert(PEER_CALL(scene.reader, all_bytes_are, scene.view, PAGE, 0));
 }
+
+static void leave_idle_region(char *memory)
+{
+	ASSERT_OK(xrma_unpin(pin(memory, PAGE)));
+}
+
+/* Else a call that needs the freed memory could still find it pinned. */
+TEST(an_unmap_waits_for_whoever_is_unpinning_its_memory)
+{
+	struct peer *owner = racer_start(), *shrinker = racer_start();
+	char *memory = PEER_CALL(owner, map_small, PAGE, OLD);
+	int unpinning = pause_before(shrinker, "unpin_user_page");
+	bool overtook;
+
+	PEER_CALL(owner, leave_idle_region, memory);
+	PEER_BEGIN(shrinker, run_shrinkers);
+	await_held(unpinning);
+	PEER_BEGIN(owner, munmap, memory, PAGE);
+	await_done_or_asleep_in(owner, "xrma");
+	overtook = peer_is_done(owner);
+	resume(unpinning);
+	peer_result(shrinker);
+	ASSERT_SYS(PEER_RESULT(owner, int));
+	ck_assert_msg(!overtook, "unmapped but pinned");
+}
