@@ -43,7 +43,7 @@ static int populate_region(struct xrma_space *space, struct xrma_pinned *region,
 
 	if (xrma_range_empty(range))
 		return 0;
-	err = xrma_pending_wait(space, range, false);
+	err = xrma_pending_wait(space, range, true);
 	if (err)
 		return err;
 	WRITE_ONCE(region->pinner, current);

@@ -57,7 +57,7 @@ int pause_in_invalidation(struct peer *peer, const struct peer *process, const v
 	return place(peer, "invalidation", where);
 }
 
-static bool is_held(int pause)
+bool is_held(int pause)
 {
 	char state;
 

@@ -14,6 +14,7 @@ int pause_after(struct peer *peer, const char *function);
 /* Once xrma has heard of an invalidation of `address` in `process`, and before any PTE changes */
 int pause_in_invalidation(struct peer *peer, const struct peer *process, const void *address);
 
+bool is_held(int pause);
 void await_held(int pause);
 /* Fails the test unless the peer was still held. */
 void resume(int pause);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Each test forces the interleaving that one of the module's defences is there for.
- * tests/debug/mutants names the defence, and the words with which the test fails without it.
+ * tests/debug/mutant takes a defence out, and tests/debug/race-controls requires the failure.
  */
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -61,8 +61,9 @@ enum change {
 /* Something else keeps the page alive, so that a stale translation goes on showing OLD. */
 static char *map_for_change(enum change change)
 {
-	char *page = change == PUNCH ? map_file(memory_file(PAGE, 0), PAGE, READ_WRITE, MAP_SHARED) :
-				       map_small(PAGE, 0);
+	char *page = change == PUNCH ?
+			     map_file(memory_file(PAGE, 0), PAGE, READ_WRITE, MAP_SHARED) :
+			     map_small(PAGE, 0);
 	int ends[2];
 
 	pattern_fill(page, PAGE, OLD);
@@ -118,7 +119,7 @@ TEST(a_snapshot_that_an_invalidation_overtakes_is_not_cached, .runs = 2 * CHANGE
 	int read;
 
 	scene_share(&scene, PEER_CALL(scene.owner, map_for_change, _i / 2), PAGE);
-	read = pause_after(scene.reader, "hmm_range_fault");
+	read = pause_after(scene.reader, "xrma_walk");
 
 	begin_reading(&scene, _i % 2);
 	await_held(read);
@@ -126,6 +127,78 @@ TEST(a_snapshot_that_an_invalidation_overtakes_is_not_cached, .runs = 2 * CHANGE
 	await_done_or_asleep_in(scene.owner, "xrma");
 	resume(read);
 	assert_reader_has_the_new_page(&scene);
+}
+
+static bool copy_matches_old(uint64_t permit)
+{
+	static char buffer[256];
+
+	memset(buffer, 0, sizeof(buffer));
+	return !xrma_read(permit, 0, buffer, sizeof(buffer)) &&
+	       pattern_matches(buffer, sizeof(buffer), OLD);
+}
+
+/* A first small copy uses the PTE that it has read without caching it. */
+TEST(an_invalidation_waits_for_an_uncached_copy)
+{
+	struct scene scene = scene_start();
+	int read;
+
+	scene_share(&scene, PEER_CALL(scene.owner, map_for_change, DISCARD), PAGE);
+	read = pause_after(scene.reader, "xrma_walk");
+
+	PEER_BEGIN(scene.reader, copy_matches_old, scene.permit);
+	await_held(read);
+	PEER_BEGIN(scene.owner, change_page, scene.memory, DISCARD);
+	await_done_or_asleep_in(scene.owner, "xrma");
+	ck_assert_msg(!peer_is_done(scene.owner), "freed during a copy");
+	resume(read);
+	peer_result(scene.owner);
+	ck_assert(PEER_RESULT(scene.reader, bool));
+}
+
+static void fork_and_reap(void)
+{
+	pid_t child = start_child();
+
+	if (!child)
+		_exit(0);
+	reap_success(child);
+}
+
+/*
+ * After a fork() a huge page is read-only. The reader sees that, and is slow to cache it.
+ * Meanwhile the writer makes it writable, caches that, checks the entry, and is about to map it.
+ */
+TEST(a_late_read_only_snapshot_leaves_a_writable_huge_entry_alone)
+{
+	const size_t length = 16 * PAGE;
+	struct peer *writer = racer_start();
+	struct scene scene = scene_start();
+	uint64_t permit, misses;
+	int read, checked;
+	char *view;
+
+	scene_share(&scene, PEER_CALL(scene.owner, map_thp, HUGE_PAGE, OLD), HUGE_PAGE);
+	permit = PEER_CALL(writer, get_permit, scene.segment, XRMA_GET_WRITE);
+	view = PEER_CALL(writer, attach, permit, 0, length, 0);
+	PEER_CALL(scene.owner, fork_and_reap);
+	read = pause_after(scene.reader, "xrma_walk");
+	checked = pause_before(writer, "xrma_arm");
+
+	begin_reading(&scene, true);
+	await_held(read);
+	PEER_BEGIN(writer, pattern_fill, view, PAGE, OLD);
+	await_held(checked);
+	resume(read);
+	ASSERT_OK(PEER_RESULT(scene.reader, int));
+	resume(checked);
+	peer_result(writer);
+
+	ck_assert_msg(PEER_CALL(writer, pattern_matches, view, length, OLD), "wrong page");
+	misses = PEER_COUNTER(writer, MISSES);
+	ASSERT_OK(PEER_CALL(writer, copy_pattern_to, permit, 0, 1, NEW));
+	ck_assert_msg(PEER_COUNTER(writer, MISSES) == misses, "write access lost");
 }
 
 static char *map_changed_file(void)
@@ -207,6 +280,24 @@ TEST(an_owner_gives_up_on_a_gate_that_stays_shut)
 	ck_assert(PEER_CALL(scene.reader, all_bytes_are, scene.view, PAGE, 0));
 }
 
+/* The reader has cleared its PTE, but a TLB may still have it. The owner has to flush for it. */
+TEST(an_owner_does_not_skip_a_peer_that_has_yet_to_flush)
+{
+	struct scene scene = scene_with_a_mapped_page();
+	int zapping = pause_in_invalidation(scene.owner, scene.reader, scene.view);
+	int flushing = pause_before(scene.reader, "tlb_finish_mmu");
+
+	PEER_BEGIN(scene.reader, munmap, scene.view, PAGE);
+	await_held(flushing);
+	PEER_BEGIN(scene.owner, change_page, scene.memory, DISCARD);
+	AWAIT(peer_is_done(scene.owner) || is_held(zapping));
+	ck_assert_msg(is_held(zapping), "freed before the flush");
+	resume(zapping);
+	resume(flushing);
+	peer_result(scene.owner);
+	ASSERT_SYS(PEER_RESULT(scene.reader, int));
+}
+
 static void leave_idle_region(char *memory)
 {
 	ASSERT_OK(xrma_unpin(pin(memory, PAGE)));
@@ -218,16 +309,14 @@ TEST(an_unmap_waits_for_whoever_is_unpinning_its_memory)
 	struct peer *owner = racer_start(), *shrinker = racer_start();
 	char *memory = PEER_CALL(owner, map_small, PAGE, OLD);
 	int unpinning = pause_before(shrinker, "unpin_user_page");
-	bool overtook;
 
 	PEER_CALL(owner, leave_idle_region, memory);
 	PEER_BEGIN(shrinker, run_shrinkers);
 	await_held(unpinning);
 	PEER_BEGIN(owner, munmap, memory, PAGE);
 	await_done_or_asleep_in(owner, "xrma");
-	overtook = peer_is_done(owner);
+	ck_assert_msg(!peer_is_done(owner), "unmapped but pinned");
 	resume(unpinning);
 	peer_result(shrinker);
 	ASSERT_SYS(PEER_RESULT(owner, int));
-	ck_assert_msg(!overtook, "unmapped but pinned");
 }
