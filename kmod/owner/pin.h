@@ -35,7 +35,6 @@ void xrma_pin_translate(struct xrma_space *space, struct xrma_range range, bool 
 /* pin_repair.c */
 void xrma_pins_notify(struct xrma_space *space, struct xrma_range range,
 		      const struct mmu_notifier_range *event);
-#define xrma_pins_invalidate(space, range) xrma_pins_notify(space, range, event)
 void xrma_pins_repair_soon(struct xrma_space *space);
 void xrma_pins_repair(struct work_struct *work);
 

@@ -175,7 +175,7 @@ TEST(a_late_read_only_snapshot_leaves_a_writable_huge_entry_alone)
 	const size_t length = 16 * PAGE;
 	struct peer *writer = racer_start();
 	struct scene scene = scene_start();
-	uint64_t permit, misses;
+	uint64_t permit, faults, misses;
 	int read, checked;
 	char *view;
 
@@ -192,10 +192,12 @@ TEST(a_late_read_only_snapshot_leaves_a_writable_huge_entry_alone)
 	await_held(checked);
 	resume(read);
 	ASSERT_OK(PEER_RESULT(scene.reader, int));
+	faults = NODE_COUNTER(FAULTS);
 	resume(checked);
 	peer_result(writer);
 
-	ck_assert_msg(PEER_CALL(writer, pattern_matches, view, length, OLD), "wrong page");
+	ck_assert_msg(NODE_COUNTER(FAULTS) == faults, "the checked entry was not mapped");
+	ck_assert(PEER_CALL(writer, pattern_matches, view, length, OLD));
 	misses = PEER_COUNTER(writer, MISSES);
 	ASSERT_OK(PEER_CALL(writer, copy_pattern_to, permit, 0, 1, NEW));
 	ck_assert_msg(PEER_COUNTER(writer, MISSES) == misses, "write access lost");
@@ -296,6 +298,26 @@ TEST(an_owner_does_not_skip_a_peer_that_has_yet_to_flush)
 	resume(flushing);
 	peer_result(scene.owner);
 	ASSERT_SYS(PEER_RESULT(scene.reader, int));
+}
+
+/* A CPU quota can stop a peer anywhere in a detach, for as long as it likes. */
+TEST(a_peer_that_stalls_in_its_detach_holds_up_nobody)
+{
+	struct scene scene = scene_with_a_mapped_page(), other = scene;
+	int detaching = pause_in_invalidation(scene.reader, scene.reader, scene.view);
+
+	other.reader = racer_start();
+	scene_share(&other, scene.memory, PAGE);
+	PEER_BEGIN(scene.reader, xrma_detach, scene.view);
+	await_held(detaching);
+
+	PEER_BEGIN(scene.owner, change_page, scene.memory, DISCARD);
+	await_done_or_asleep_in(scene.owner, "rwsem_down");
+	ck_assert_msg(peer_is_done(scene.owner), "the owner is held up");
+	begin_reading(&other, false);
+	assert_reader_has_the_new_page(&other);
+	resume(detaching);
+	ASSERT_OK(PEER_RESULT(scene.reader, int));
 }
 
 static void leave_idle_region(char *memory)
