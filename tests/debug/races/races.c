@@ -312,7 +312,7 @@ TEST(a_peer_that_stalls_in_its_detach_holds_up_nobody)
 	await_held(detaching);
 
 	PEER_BEGIN(scene.owner, change_page, scene.memory, DISCARD);
-	await_done_or_asleep_in(scene.owner, "rwsem_down");
+	await_done_or_asleep_in(scene.owner, "xrma");
 	ck_assert_msg(peer_is_done(scene.owner), "the owner is held up");
 	begin_reading(&other, false);
 	assert_reader_has_the_new_page(&other);
