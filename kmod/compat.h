@@ -22,6 +22,10 @@
 #define VM_SHADOW_STACK VM_NONE
 #endif
 
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 #ifndef SECRETMEM_MAGIC
 #define SECRETMEM_MAGIC 0x5345434d
 #endif
