@@ -2,6 +2,7 @@
 $(call test_program,tests/clients/openmpi-job,tests/clients/job.c,\
 	$$(shell $(PKG_CONFIG) --libs ompi-c),$$(shell $(PKG_CONFIG) --cflags ompi-c))
 $(call test_program,tests/clients/orderly-end.so,tests/clients/orderly_end.c,-shared -ldl)
+$(call test_program,tests/clients/late-rank.so,tests/clients/late_rank.c,-shared -ldl)
 
 # MVAPICH is the prefix of the environment in conda.txt, which the suite passes.
 ifdef MVAPICH
