@@ -13,29 +13,10 @@
 
 #include "attach_cache.h"
 #include "fork_lock.h"
-
-/* Segment ids are random, so their low bits are a hash. */
-#define BUCKETS 4096
+#include "segments.h"
 
 /* A value that the status page's count of losses never has */
 #define NEVER UINT64_MAX
-
-/* Another process's segment, and our permit to it */
-struct cached_segment {
-	uint64_t id;
-	struct range *cached; /* the cached windows that map something */
-	struct window *unmapped; /* the cached one that does not */
-	uint64_t permit; /* 0 if inherited by fork, as is its windows' */
-	struct xrma_extent extent;
-	bool writable;
-	bool live; /* listed in the cache, and not known to be gone */
-	size_t references; /* its windows, and calls at work on it */
-	LIST_HEAD(, window) windows;
-	LIST_ENTRY(cached_segment) bucket_link;
-	LIST_ENTRY(cached_segment) link;
-};
-
-LIST_HEAD(segment_list, cached_segment);
 
 struct attach_cache {
 	struct fork_lock lock;
@@ -45,8 +26,7 @@ struct attach_cache {
 	uint64_t losses_handled;
 	struct xrma_md_stats stats;
 	TAILQ_HEAD(, window) lru; /* the least recently used is first */
-	struct segment_list segments; /* the newest is first; not only live ones */
-	struct segment_list buckets[BUCKETS];
+	struct segments segments;
 };
 
 static struct window *window_of(struct range *range)
@@ -60,66 +40,12 @@ static uint64_t window_length(const struct window *window)
 	return window->range.end - window->range.start;
 }
 
-static struct cached_segment *find_segment(struct attach_cache *cache, uint64_t id)
-{
-	struct cached_segment *segment = LIST_FIRST(&cache->buckets[id % BUCKETS]);
-
-	while (segment && segment->id != id)
-		segment = LIST_NEXT(segment, bucket_link);
-	return segment;
-}
-
-static int hold_segment(struct attach_cache *cache, uint64_t id, struct cached_segment **held)
-{
-	struct cached_segment *segment = find_segment(cache, id);
-	int error;
-
-	if (!segment) {
-		segment = calloc(1, sizeof(*segment));
-		if (!segment)
-			return -ENOMEM;
-		error = xrma_get(id, XRMA_GET_WRITE, &segment->permit, &segment->extent);
-		segment->writable = !error;
-		if (error == -EACCES)
-			error = xrma_get(id, 0, &segment->permit, &segment->extent);
-		if (error) {
-			free(segment);
-			return error;
-		}
-		segment->id = id;
-		segment->live = true;
-		LIST_INSERT_HEAD(&cache->buckets[id % BUCKETS], segment, bucket_link);
-		LIST_INSERT_HEAD(&cache->segments, segment, link);
-	}
-	segment->references++;
-	*held = segment;
-	return 0;
-}
-
-static void unlist_segment(struct cached_segment *segment)
-{
-	if (segment->live)
-		LIST_REMOVE(segment, bucket_link);
-	segment->live = false;
-}
-
-static void put_segment(struct cached_segment *segment)
-{
-	if (--segment->references)
-		return;
-	unlist_segment(segment);
-	LIST_REMOVE(segment, link);
-	if (segment->permit)
-		xrma_release(segment->permit);
-	free(segment);
-}
-
 static void free_window(struct window *window)
 {
 	if (window->permit && window_length(window))
 		xrma_detach(window_pointer(window, window->range.start));
 	LIST_REMOVE(window, segment_link);
-	put_segment(window->segment);
+	segment_put(window->segment);
 	free(window);
 }
 
@@ -202,7 +128,7 @@ static void drop_segment(struct attach_cache *cache, struct cached_segment *segm
 
 	segment->references++;
 	if (error)
-		unlist_segment(segment);
+		segment_unlist(segment);
 	for (window = LIST_FIRST(&segment->windows); window; window = next) {
 		next = LIST_NEXT(window, segment_link);
 		if (error)
@@ -210,45 +136,58 @@ static void drop_segment(struct attach_cache *cache, struct cached_segment *segm
 		else
 			drop_window(cache, window);
 	}
-	put_segment(segment);
+	segment_put(segment);
 }
 
 static void purge_segment(struct attach_cache *cache, struct cached_segment *segment)
 {
 	cache->stats.cache_purges++;
-	cache->losses_handled++;
 	drop_segment(cache, segment, -EIDRM);
 }
 
-/*
- * Purge the segments that have gone. Short-lived segments are the newest, so stop
- * once every loss is accounted for. That only saves time: each window is also
- * checked before its next use.
- */
-static void purge_lost_segments(struct attach_cache *cache)
+static bool purge_if_gone(struct attach_cache *cache, struct cached_segment *segment)
 {
-	uint64_t losses = cache->status ? cache->status->losses : 0;
-	struct cached_segment *segment, *next;
+	bool gone = segment && segment->live && xrma_check_permit(segment->permit) == -EIDRM;
 
-	for (segment = LIST_FIRST(&cache->segments); segment && cache->losses_handled < losses;
-	     segment = next) {
-		next = LIST_NEXT(segment, link);
-		if (segment->live && xrma_check_permit(segment->permit) == -EIDRM)
-			purge_segment(cache, segment);
-	}
-	cache->losses_handled = losses;
+	if (gone)
+		purge_segment(cache, segment);
+	return gone;
 }
 
-/* Ask the kernel about a window that the caller holds. */
+/* Purge the segments that have gone. That only frees them: each window is checked before use. */
+static void purge_lost_segments(struct attach_cache *cache)
+{
+	uint64_t losses = cache->status ? cache->status->losses : 0, unnamed = 0;
+	struct cached_segment *segment, *next;
+
+	for (; cache->losses_handled < losses; cache->losses_handled++) {
+		uint64_t id = lost_segment(cache->status, cache->losses_handled);
+
+		if (id)
+			purge_if_gone(cache, segments_find(&cache->segments, id));
+		else
+			unnamed++;
+	}
+	/* Short-lived segments are the newest, so this search tends to end early. */
+	for (segment = LIST_FIRST(&cache->segments.all); segment && unnamed; segment = next) {
+		next = LIST_NEXT(segment, link);
+		unnamed -= purge_if_gone(cache, segment);
+	}
+}
+
+/* Bring a window that the caller holds up to date with the losses. */
 static int recheck_locked(struct attach_cache *cache, struct window *window)
 {
 	/* Read first: a loss during the check must not pass for checked. */
 	uint64_t losses = *window->losses;
 	int error;
 
+	purge_lost_segments(cache);
 	if (window->error)
 		return window->error;
-	if (window_length(window))
+	if (!may_have_lost(cache->status, window->segment->id, window->checked_at, losses))
+		error = 0;
+	else if (window_length(window))
 		error = xrma_check_attachment(window_pointer(window, window->range.start));
 	else
 		error = xrma_check_permit(window->permit);
@@ -259,7 +198,6 @@ static int recheck_locked(struct attach_cache *cache, struct window *window)
 		purge_segment(cache, window->segment);
 	else
 		fail_window(cache, window, error);
-	purge_lost_segments(cache);
 	return window->error;
 }
 
@@ -354,7 +292,7 @@ static int add_window(struct attach_cache *cache, uint64_t id, uint64_t offset, 
 {
 	struct plan plan = { 0 };
 	struct cached_segment *segment;
-	int error = hold_segment(cache, id, &segment);
+	int error = segments_hold(&cache->segments, id, &segment);
 
 	if (error)
 		return error;
@@ -378,7 +316,7 @@ static int add_window(struct attach_cache *cache, uint64_t id, uint64_t offset, 
 		purge_segment(cache, segment);
 		error = -ENOENT;
 	}
-	put_segment(segment);
+	segment_put(segment);
 	return error;
 }
 
@@ -405,7 +343,7 @@ static int miss(struct attach_cache *cache, uint64_t id, uint64_t offset, uint64
 static inline struct window *find_window(struct attach_cache *cache, uint64_t id, uint64_t offset,
 					 uint64_t length)
 {
-	struct cached_segment *segment = find_segment(cache, id);
+	struct cached_segment *segment = segments_find(&cache->segments, id);
 
 	if (!segment)
 		return NULL;
@@ -469,7 +407,7 @@ void attach_cache_forget(struct attach_cache *cache, uint64_t id)
 	struct cached_segment *segment;
 
 	fork_lock_take(&cache->lock);
-	segment = find_segment(cache, id);
+	segment = segments_find(&cache->segments, id);
 	if (segment)
 		drop_segment(cache, segment, 0);
 	fork_lock_drop(&cache->lock);
@@ -504,7 +442,7 @@ static void forget_parent(void *context)
 	struct cached_segment *segment, *next;
 	struct window *window;
 
-	for (segment = LIST_FIRST(&cache->segments); segment; segment = next) {
+	for (segment = LIST_FIRST(&cache->segments.all); segment; segment = next) {
 		next = LIST_NEXT(segment, link);
 		segment->permit = 0;
 		for (window = LIST_FIRST(&segment->windows); window;
@@ -545,7 +483,7 @@ int attach_cache_close(struct attach_cache *cache)
 
 	fork_lock_take(&cache->lock);
 	drop_all_windows(cache);
-	busy = !LIST_EMPTY(&cache->segments);
+	busy = !LIST_EMPTY(&cache->segments.all);
 	fork_lock_drop(&cache->lock);
 	if (busy)
 		return -EBUSY;

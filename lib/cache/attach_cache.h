@@ -37,7 +37,7 @@ struct window {
 	atomic_size_t references; /* its holders, and the cache while it is cached */
 	const volatile uint64_t *losses; /* in the status page */
 	_Atomic uint64_t
-		checked_at; /* the value of *losses when the kernel last confirmed the window */
+		checked_at; /* the value of *losses when the window was last known to be good */
 	struct attach_cache *cache;
 	struct cached_segment *segment;
 	struct window *next_merged;
@@ -57,7 +57,7 @@ int attach_cache_close(struct attach_cache *cache);
 /*
  * Hold a window that shows [@offset, @offset + @length) of @segment, writable if
  * the segment allows it. A @length of 0 gives a permit and maps nothing. A hit
- * makes no system call, unless window_is_current() has become false.
+ * makes no system call, unless the process has had a loss since its last use.
  * -ENOENT: the segment is gone. -ERANGE: the range is not inside it.
  */
 int attach_cache_get(struct attach_cache *cache, uint64_t segment, uint64_t offset, uint64_t length,

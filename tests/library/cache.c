@@ -203,3 +203,36 @@ TEST(the_application_still_gets_the_events_of_the_caches_permits)
 	ck_assert_uint_eq(stats().cache_hits, 0);
 	close_domain();
 }
+
+/* The status page names only the latest losses, and the first is that of the key under test. */
+TEST(a_loss_is_noticed_however_many_follow_it, .runs = 3)
+{
+	const int others = XRMA_STATUS_RECENT - 2 + _i;
+	char *buffer = map_pattern(PAGE, 1);
+	struct xrma_mem *kept, *revoked;
+	struct xrma_key good, bad;
+	void *pointer;
+
+	open_domain();
+	kept = must_register(buffer, PAGE, XRMA_MEM_ISOLATED);
+	revoked = must_register(buffer, PAGE, XRMA_MEM_ISOLATED);
+	bad = unpack_key(pack_key(revoked));
+	good = unpack_key(pack_key(kept));
+	ASSERT_OK(xrma_mem_deregister(revoked));
+	for (int i = 0; i < others; i++) {
+		uint64_t segment, permit;
+
+		ASSERT_OK(xrma_make(buffer, PAGE, 0600, 0, &segment));
+		ASSERT_OK(xrma_get(segment, 0, &permit, NULL));
+		ASSERT_OK(xrma_remove(segment));
+		ASSERT_OK(xrma_release(permit));
+	}
+
+	ck_assert_uint_eq(stats().cache_purges, 1);
+	ASSERT_ERROR(xrma_key_pointer(&bad, bad.address, 1, &pointer), EIDRM);
+	ck_assert(pattern_matches(view_of(&good), PAGE, 1));
+	ASSERT_OK(xrma_key_release(&bad));
+	ASSERT_OK(xrma_key_release(&good));
+	ASSERT_OK(xrma_mem_deregister(kept));
+	close_domain();
+}

@@ -56,6 +56,19 @@ TEST(after_a_loss_each_window_is_checked_only_once, .tags = "unsanitized")
 	close_domain();
 }
 
+TEST(a_loss_costs_the_windows_of_other_segments_none, .tags = "unsanitized")
+{
+	struct owner *leaving = owner_start(PAGE, 0);
+
+	fill_the_cache();
+	ASSERT_OK(try_unpack(leaving->key));
+	peer_exit(leaving->peer);
+	AWAIT(stats().cache_purges == 1);
+	ck_assert_int_eq(first_system_call(use_keys), -1);
+	ck_assert_int_eq(errors, 0);
+	close_domain();
+}
+
 static void register_buffers(void)
 {
 	static char buffers[100][100];
