@@ -27,7 +27,7 @@ static void forget_parent(void)
 	atomic_store(&status_page, NULL);
 }
 
-/* If this fails, a child still recovers, as after a fork that runs no handlers. */
+/* If this fails, a child still recovers: see xrma_ioctl(). */
 __attribute__((constructor)) static void watch_forks(void)
 {
 	pthread_atfork(NULL, NULL, forget_parent);

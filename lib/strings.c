@@ -15,7 +15,8 @@ static const char *const error_texts[] = {
 	[ENOTTY] = "The xrma module lacks this call: upgrade it",
 	[E2BIG] = "The xrma module or library is older than this program: upgrade it",
 	[EBADFD] = "This belongs to another process: after a fork, open it again",
-	[EOPNOTSUPP] = "Unknown flag or kind: check the call, or upgrade xrma",
+	[EOPNOTSUPP] = "Unknown flag or kind, or one that the libfabric provider cannot honour: "
+		       "see the call's manual page, or upgrade xrma",
 	[EINVAL] = "Invalid argument, such as a zero or overflowing length or a misaligned address",
 	[EFAULT] = "The caller's own memory is missing or unsuitable",
 	[ENOENT] = "Not found: it has ended, never existed, or belongs to another process or node",

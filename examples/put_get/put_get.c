@@ -25,6 +25,9 @@
 /* The heap has a slot for each rank to put into, and then a scratch slot. */
 #define SLOT_SIZE ((size_t)256 << 10)
 
+/* As in OpenSHMEM, the heap is at the same address in every rank. Linux leaves this one free. */
+#define HEAP_ADDRESS ((void *)((uintptr_t)64 << 30))
+
 #define MUST_XRMA(call) must(#call, call, xrma_strerror)
 #define MUST_FI(call) must(#call, (int)(call), fi_strerror)
 
@@ -40,7 +43,10 @@ static struct fid_ep *endpoint;
 static struct xrma_md *md;
 static struct xrma_fabric *bridge;
 static struct xrma_regions *regions;
-static struct xrma_region *heap;
+static struct xrma_region *heap, *statics;
+
+/* Static data can be reached too. Each rank puts here how many bytes it has delivered. */
+static uint64_t delivered[JOB_MAX_RANKS];
 
 static void must(const char *call, int result, const char *(*explain)(int))
 {
@@ -76,7 +82,7 @@ static void open_libfabric(void)
 	MUST_FI(fi_enable(endpoint));
 }
 
-static void open_heap(void)
+static void open_regions(void)
 {
 	int error = xrma_md_open(NULL, &md);
 
@@ -85,27 +91,36 @@ static void open_heap(void)
 	else
 		must("xrma_md_open", error, xrma_strerror);
 	MUST_XRMA(xrma_fabric_open(md, info, domain, endpoint, &bridge));
-	MUST_XRMA(xrma_regions_open(bridge, job.size, &regions));
-	MUST_XRMA(xrma_region_alloc(regions, (job.size + 1) * SLOT_SIZE, 0, &heap));
+	MUST_XRMA(xrma_regions_open_as(bridge, job.size, job.rank, &regions));
+	MUST_XRMA(
+		xrma_region_alloc_at(regions, HEAP_ADDRESS, (job.size + 1) * SLOT_SIZE, 0, &heap));
+	MUST_XRMA(xrma_region_adopt(regions, delivered, sizeof(delivered), 0, &statics));
+	/* A region's context is ours. We keep there what libfabric wants for a local buffer. */
+	heap->context = fi_mr_desc(xrma_fabric_fid(heap->mr));
+	statics->context = fi_mr_desc(xrma_fabric_fid(statics->mr));
 }
 
 static void meet_peers(void)
 {
+	const size_t size = XRMA_FABRIC_KEY_SIZE;
 	struct card {
 		char name[FI_NAME_MAX];
-		char key[XRMA_FABRIC_KEY_SIZE];
+		char heap_key[XRMA_FABRIC_KEY_SIZE];
+		char statics_key[XRMA_FABRIC_KEY_SIZE];
 	} cards[JOB_MAX_RANKS] = { 0 };
 	size_t length = FI_NAME_MAX;
 
 	MUST_FI(fi_getname(&endpoint->fid, cards[job.rank].name, &length));
-	MUST_XRMA(xrma_fabric_pack(heap->mr, cards[job.rank].key, XRMA_FABRIC_KEY_SIZE));
+	MUST_XRMA(xrma_fabric_pack(heap->mr, cards[job.rank].heap_key, size));
+	MUST_XRMA(xrma_fabric_pack(statics->mr, cards[job.rank].statics_key, size));
 	job_exchange(&job, cards, sizeof(cards[0]));
 
 	/* An FI_AV_TABLE numbers its entries in order, so a rank is its own fi_addr_t. */
 	for (int rank = 0; rank < job.size; rank++) {
 		if (fi_av_insert(av, cards[rank].name, 1, NULL, 0, NULL) != 1)
 			errx(1, "libfabric refuses the address of rank %d", rank);
-		MUST_XRMA(xrma_region_set_key(heap, rank, cards[rank].key, XRMA_FABRIC_KEY_SIZE));
+		MUST_XRMA(xrma_region_set_key(heap, rank, cards[rank].heap_key, size));
+		MUST_XRMA(xrma_region_set_key(statics, rank, cards[rank].statics_key, size));
 	}
 }
 
@@ -136,29 +151,31 @@ enum direction {
 	GET
 };
 
-/* Between `local`, in our heap, and `offset` in a rank's. Returns the route's name. */
-static const char *transfer(enum direction direction, void *local, int rank, size_t offset)
+/* Between `local` and a rank's counterpart of our address `remote`. Returns the route's name. */
+static const char *transfer(enum direction direction, void *local, int rank, const void *remote,
+			    size_t length)
 {
-	void *descriptor = fi_mr_desc(xrma_fabric_fid(heap->mr));
 	struct xrma_target target;
+	struct xrma_region *region;
 	ssize_t result;
 
-	MUST_XRMA(xrma_region_resolve(heap, rank, offset, SLOT_SIZE, &target));
+	MUST_XRMA(xrma_regions_resolve(regions, rank, remote, length, &target));
 	if (target.pointer) {
 		if (direction == PUT)
-			memcpy(target.pointer, local, SLOT_SIZE);
+			memcpy(target.pointer, local, length);
 		else
-			memcpy(local, target.pointer, SLOT_SIZE);
+			memcpy(local, target.pointer, length);
 		return "pointer";
 	}
 
+	MUST_XRMA(xrma_regions_find(regions, local, &region, NULL));
 	do {
 		progress();
 		if (direction == PUT)
-			result = fi_write(endpoint, local, SLOT_SIZE, descriptor, rank,
+			result = fi_write(endpoint, local, length, region->context, rank,
 					  target.rma_address, target.rma_key, NULL);
 		else
-			result = fi_read(endpoint, local, SLOT_SIZE, descriptor, rank,
+			result = fi_read(endpoint, local, length, region->context, rank,
 					 target.rma_address, target.rma_key, NULL);
 	} while (result == -FI_EAGAIN);
 	must("starting a transfer", (int)result, fi_strerror);
@@ -172,31 +189,44 @@ static unsigned char message_byte(int from, int to, size_t index)
 	return (unsigned char)(1 + (index + 67UL * from + to) % 251);
 }
 
-static void check_message(const unsigned char *slot, int from, int to)
+static unsigned char *slot(int number)
+{
+	return (unsigned char *)heap->address + number * SLOT_SIZE;
+}
+
+static void check_message(const unsigned char *message, int from, int to)
 {
 	for (size_t i = 0; i < SLOT_SIZE; i++)
-		if (slot[i] != message_byte(from, to, i))
+		if (message[i] != message_byte(from, to, i))
 			errx(1, "rank %d: byte %zu from %d to %d is wrong", job.rank, i, from, to);
 }
 
 static void put_and_get(int rank)
 {
-	unsigned char *scratch = (unsigned char *)heap->address + job.size * SLOT_SIZE;
+	unsigned char *scratch = slot(job.size);
+	uint64_t *count = &delivered[job.rank];
 	const char *route;
 
 	for (size_t i = 0; i < SLOT_SIZE; i++)
 		scratch[i] = message_byte(job.rank, rank, i);
-	transfer(PUT, scratch, rank, job.rank * SLOT_SIZE);
+	transfer(PUT, scratch, rank, slot(job.rank), SLOT_SIZE);
 	memset(scratch, 0, SLOT_SIZE);
-	route = transfer(GET, scratch, rank, job.rank * SLOT_SIZE);
+	route = transfer(GET, scratch, rank, slot(job.rank), SLOT_SIZE);
 	check_message(scratch, job.rank, rank);
+
+	*count = SLOT_SIZE;
+	if (rank == job.rank)
+		return;
+	transfer(PUT, count, rank, count, sizeof(*count));
 	printf("rank %d to rank %d: put and got %zu bytes by %s\n", job.rank, rank, SLOT_SIZE,
 	       route);
 }
 
 static void close_all(void)
 {
-	/* A provider may refuse to close a region while its endpoint is open. */
+	/* Regions that are bound to the endpoint go before it. Others may be in use until it goes. */
+	if (info->domain_attr->mr_mode & FI_MR_ENDPOINT)
+		MUST_XRMA(xrma_regions_clear(regions));
 	MUST_FI(fi_close(&endpoint->fid));
 	MUST_XRMA(xrma_regions_close(regions));
 	MUST_XRMA(xrma_fabric_close(bridge));
@@ -227,18 +257,19 @@ int main(int argc, char **argv)
 	job.rank = number("RANK", argv[3], 0, job.size - 1);
 	job_join(&job, argv[1], argv[2]);
 	open_libfabric();
-	open_heap();
+	open_regions();
 	meet_peers();
 	job.progress = progress;
 
+	/* Our own rank needs no special care: it resolves to our own addresses. */
 	for (int rank = 0; rank < job.size; rank++)
-		if (rank != job.rank)
-			put_and_get(rank);
+		put_and_get(rank);
 	job_barrier(&job);
-	for (int rank = 0; rank < job.size; rank++)
-		if (rank != job.rank)
-			check_message((unsigned char *)heap->address + rank * SLOT_SIZE, rank,
-				      job.rank);
+	for (int rank = 0; rank < job.size; rank++) {
+		if (delivered[rank] != SLOT_SIZE)
+			errx(1, "rank %d: rank %d has not delivered", job.rank, rank);
+		check_message(slot(rank), rank, job.rank);
+	}
 	close_all();
 	return 0;
 }

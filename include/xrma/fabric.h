@@ -4,8 +4,8 @@
  * and any libfabric provider, between nodes. Link with -lxrma-fabric -lxrma.
  *
  * Calls return 0 or a negative errno value, which may be the provider's. They
- * are thread-safe, except that registering and deregistering call into the
- * fid_domain, and so follow its threading model.
+ * are thread-safe, except that those which make or end a registration or a
+ * region call into the fid_domain, and so follow its threading model.
  */
 #ifndef XRMA_FABRIC_H
 #define XRMA_FABRIC_H
@@ -72,30 +72,48 @@ int xrma_fabric_resolve(const struct xrma_fabric_key *key, uint64_t address, siz
 			struct xrma_target *target);
 int xrma_fabric_release(struct xrma_fabric_key *key);
 
-/* A table of regions, each with a counterpart in any of the peers 0 to `peers` - 1 */
+/*
+ * A table of regions, each with a counterpart in any of the peers 0 to `peers` - 1.
+ * Its lookups, the find and resolve calls, take no lock and write no shared memory.
+ */
 struct xrma_regions;
 
-/* The library makes it, and the caller only reads it. */
+/* The library makes it. The caller may write `context`, and only reads the rest. */
 struct xrma_region {
 	void *address;
 	size_t length;
 	struct xrma_fabric_mr *mr; /* for xrma_fabric_pack() and xrma_fabric_fid() */
+	void *context; /* NULL at first */
 };
 
 int xrma_regions_open(struct xrma_fabric *fabric, size_t peers, struct xrma_regions **table);
+/* The caller is peer `self`, which resolves to the regions' own addresses and needs no key. */
+int xrma_regions_open_as(struct xrma_fabric *fabric, size_t peers, size_t self,
+			 struct xrma_regions **table);
 /* Frees every region; xrma_regions_close() then ends the table too. */
 int xrma_regions_clear(struct xrma_regions *table);
 int xrma_regions_close(struct xrma_regions *table);
 
-/* Zeroed, aligned for huge pages, and registered with the XRMA_MEM_* `flags` */
+/* Zeroed, aligned for huge pages, and registered with `flags` and XRMA_MEM_ISOLATED */
 int xrma_region_alloc(struct xrma_regions *table, size_t length, unsigned int flags,
 		      struct xrma_region **region);
+/* The same at a page-aligned `address`. -EEXIST if anything is mapped there. */
+int xrma_region_alloc_at(struct xrma_regions *table, void *address, size_t length,
+			 unsigned int flags, struct xrma_region **region);
+/* Memory that stays the caller's, registered with `flags`. -EEXIST if it overlaps a region. */
+int xrma_region_adopt(struct xrma_regions *table, void *address, size_t length, unsigned int flags,
+		      struct xrma_region **region);
+/* Memory that the table allocated is revoked and unmapped; adopted memory is deregistered. */
 int xrma_region_free(struct xrma_region *region);
 /* Record or replace the key of a peer's counterpart. -EEXIST if it overlaps another's. */
 int xrma_region_set_key(struct xrma_region *region, size_t peer, const void *packed, size_t size);
+
 /* How to reach the bytes at `offset` in a peer's counterpart */
 int xrma_region_resolve(struct xrma_region *region, size_t peer, size_t offset, size_t length,
 			struct xrma_target *target);
+/* The same for a local address: xrma_regions_find() and xrma_region_resolve() in one */
+int xrma_regions_resolve(struct xrma_regions *table, size_t peer, const void *address,
+			 size_t length, struct xrma_target *target);
 
 /* The region that holds an address, in O(log n), or -ENOENT. `offset` may be NULL. */
 int xrma_regions_find(struct xrma_regions *table, const void *address, struct xrma_region **region,

@@ -68,7 +68,7 @@ struct xrma_md_attr {
 	uint64_t key_size;
 	uint64_t node_id; /* keys work between domains that agree on this */
 	uint64_t page_size; /* the unit of protection */
-	uint64_t alloc_alignment;
+	uint64_t alloc_alignment; /* of xrma_mem_alloc(), at least */
 	uint64_t max_segments; /* one for each isolated registration, one for all others */
 	uint64_t max_permits; /* one for each segment in use or in the cache */
 	uint64_t max_pins;
@@ -108,6 +108,8 @@ int xrma_md_flush(struct xrma_md *md);
 #define XRMA_MEM_PIN_TRY (1U << 2)
 #define XRMA_MEM_PIN_YES (1U << 3)
 #define XRMA_MEM_PIN_NO (1U << 4)
+/* For xrma_mem_alloc(): at *address, which is page-aligned. -EEXIST if anything is there. */
+#define XRMA_MEM_FIXED (1U << 5)
 
 struct xrma_mem_attr {
 	void *address;

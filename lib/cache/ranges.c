@@ -11,6 +11,12 @@ struct path {
 	int depth;
 };
 
+/* Every change of a link goes through here, for the sake of readers that take no lock. */
+static void set_link(struct range **link, struct range *node)
+{
+	__atomic_store_n(link, node, __ATOMIC_RELEASE);
+}
+
 static int height(const struct range *node)
 {
 	return node ? node->height : 0;
@@ -35,11 +41,11 @@ static void rotate(struct range **link, int side)
 {
 	struct range *parent = *link, *child = parent->child[side];
 
-	parent->child[side] = child->child[!side];
-	child->child[!side] = parent;
+	set_link(&parent->child[side], child->child[!side]);
+	set_link(&child->child[!side], parent);
 	update(parent);
 	update(child);
-	*link = child;
+	set_link(link, child);
 }
 
 static void rebalance(struct path *path)
@@ -79,10 +85,10 @@ void ranges_insert(struct range **root, struct range *range)
 {
 	struct path path;
 
-	range->child[0] = NULL;
-	range->child[1] = NULL;
+	set_link(&range->child[0], NULL);
+	set_link(&range->child[1], NULL);
 	update(range);
-	*descend(root, range, &path) = range;
+	set_link(descend(root, range, &path), range);
 	rebalance(&path);
 }
 
@@ -97,10 +103,10 @@ static void replace_by_successor(struct range **link, struct path *path)
 		path->links[path->depth++] = next;
 
 	successor = *next;
-	*next = successor->child[1];
-	successor->child[0] = old->child[0];
-	successor->child[1] = old->child[1];
-	*link = successor;
+	set_link(next, successor->child[1]);
+	set_link(&successor->child[0], old->child[0]);
+	set_link(&successor->child[1], old->child[1]);
+	set_link(link, successor);
 	/* That link was inside the old node. */
 	path->links[below] = &successor->child[1];
 }
@@ -115,7 +121,7 @@ void ranges_remove(struct range **root, struct range *range)
 	if (range->child[1])
 		replace_by_successor(link, &path);
 	else
-		*link = range->child[0];
+		set_link(link, range->child[0]);
 	rebalance(&path);
 }
 

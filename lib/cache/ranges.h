@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* An interval tree: ranges may overlap, and every call but a visit is O(log n). */
+/*
+ * An interval tree: ranges may overlap, and every call but a visit is O(log n).
+ *
+ * The caller serialises these calls. A reader that loads the links atomically
+ * may descend during a change: it meets no loop, but may miss a range.
+ */
 #ifndef XRMA_LIB_RANGES_H
 #define XRMA_LIB_RANGES_H
 

@@ -149,7 +149,7 @@ int xrma_md_query(struct xrma_md *md, struct xrma_md_attr *attr, size_t size)
 		.key_size = XRMA_KEY_SIZE,
 		.node_id = module.out_node_id,
 		.page_size = page_size(),
-		.alloc_alignment = huge_page_size(),
+		.alloc_alignment = ALLOC_ALIGNMENT,
 		.max_segments = module.out_max_segments,
 		.max_permits = module.out_max_permits,
 		.max_pins = module.out_max_pins,

@@ -15,11 +15,11 @@ struct xrma_md {
 	struct xrma_settings settings;
 	bool uses_process_segment;
 
-	struct fork_lock lock; /* for the rest */
+	struct fork_lock lock; /* guards the fields below */
 	struct range *registrations;
 	size_t open_count; /* of registrations, inherited ones included */
-	unsigned int forks; /* between the domain's opening and this process */
-	struct xrma_md_stats stats; /* but for the cache's */
+	unsigned int forks; /* how many lie between the process that opened it and this one */
+	struct xrma_md_stats stats; /* the cache_* fields are kept in the cache */
 };
 
 struct xrma_mem {
@@ -28,11 +28,11 @@ struct xrma_mem {
 	uint64_t segment;
 	uint64_t pin; /* 0 if paged on demand */
 	unsigned int flags;
-	unsigned int forks; /* the domain's when it was made */
+	unsigned int forks; /* md->forks when it was made */
 	bool allocated;
 };
 
-/* Its segment and its pin are an ancestor's. */
+/* Whether it came through fork(), so that its segment and its pin are another process's */
 static inline bool mem_is_inherited(const struct xrma_mem *mem)
 {
 	return mem->forks != mem->md->forks;

@@ -12,8 +12,11 @@
 
 static inline int check_mem_flags(unsigned int flags)
 {
-	if (flags & ~(XRMA_MEM_ISOLATED | XRMA_MEM_READ_ONLY | PIN_FLAGS))
+	if (flags & ~(XRMA_MEM_ISOLATED | XRMA_MEM_READ_ONLY | XRMA_MEM_FIXED | PIN_FLAGS))
 		return -EOPNOTSUPP;
+	/* It is for allocators, which take it out first. */
+	if (flags & XRMA_MEM_FIXED)
+		return -EINVAL;
 	/* The process-wide segment is writable, so read-only would be a false promise. */
 	if ((flags & XRMA_MEM_READ_ONLY) && !(flags & XRMA_MEM_ISOLATED))
 		return -EINVAL;

@@ -39,7 +39,7 @@ static enum xrma_pin_policy pin_policy(const struct xrma_mem *mem)
 	}
 }
 
-static int export(struct xrma_mem *mem)
+static int make_segment(struct xrma_mem *mem)
 {
 	unsigned int mode = mem->flags & XRMA_MEM_READ_ONLY ? 0400 : 0600;
 
@@ -48,17 +48,17 @@ static int export(struct xrma_mem *mem)
 	if (mem_length(mem))
 		return xrma_make(mem_address(mem), mem_length(mem), mode, XRMA_MAKE_ABSOLUTE,
 				 &mem->segment);
-	/* A segment cannot be empty, and a byte at the address would show its page. */
+	/* A segment cannot be empty, so take the byte at address 0, which exposes nothing. */
 	return xrma_make(NULL, 1, mode, XRMA_MAKE_ABSOLUTE, &mem->segment);
 }
 
-static void unexport(const struct xrma_mem *mem)
+static void remove_segment(const struct xrma_mem *mem)
 {
 	if (mem->flags & XRMA_MEM_ISOLATED)
 		xrma_remove(mem->segment);
 }
 
-static int pin(struct xrma_mem *mem)
+static int pin_by_policy(struct xrma_mem *mem)
 {
 	enum xrma_pin_policy policy = pin_policy(mem);
 	struct xrma_md *md = mem->md;
@@ -68,7 +68,7 @@ static int pin(struct xrma_mem *mem)
 	if (policy == XRMA_PIN_NO || !mem_length(mem))
 		return 0;
 	error = xrma_pin(mem_address(mem), mem_length(mem), &mem->pin);
-	/* On demand, a range may have holes too. So "try" takes all that "no" takes. */
+	/* "try" accepts every range that "no" does, even one with holes (EFAULT). */
 	if (policy == XRMA_PIN_YES ||
 	    (error != -EDQUOT && error != -ENOSPC && error != -ENOMEM && error != -EFAULT))
 		return error;
@@ -82,7 +82,7 @@ static int pin(struct xrma_mem *mem)
 	return 0;
 }
 
-static void list(struct xrma_mem *mem)
+static void add_to_domain(struct xrma_mem *mem)
 {
 	struct xrma_md *md = mem->md;
 
@@ -94,7 +94,7 @@ static void list(struct xrma_mem *mem)
 	fork_lock_drop(&md->lock);
 }
 
-static void unlist(struct xrma_mem *mem)
+static void remove_from_domain(struct xrma_mem *mem)
 {
 	struct xrma_md *md = mem->md;
 
@@ -108,8 +108,8 @@ static void unlist(struct xrma_mem *mem)
 	fork_lock_drop(&md->lock);
 }
 
-static int begin(struct xrma_md *md, uint64_t start, uint64_t length, unsigned int flags,
-		 bool allocated, struct xrma_mem **mem)
+static int create_mem(struct xrma_md *md, uint64_t start, uint64_t length, unsigned int flags,
+		      bool allocated, struct xrma_mem **mem)
 {
 	struct xrma_mem *made = malloc(sizeof(*made));
 	int error;
@@ -123,34 +123,34 @@ static int begin(struct xrma_md *md, uint64_t start, uint64_t length, unsigned i
 		.forks = md->forks,
 		.allocated = allocated,
 	};
-	error = export(made);
+	error = make_segment(made);
 	if (!error) {
-		error = pin(made);
+		error = pin_by_policy(made);
 		if (error)
-			unexport(made);
+			remove_segment(made);
 	}
 	if (error) {
 		free(made);
 		return error;
 	}
 
-	list(made);
+	add_to_domain(made);
 	log_line(&md->settings, XRMA_LOG_DEBUG, "registered %zu bytes at %p, flags %#x, %s",
 		 mem_length(made), mem_address(made), flags, made->pin ? "pinned" : "not pinned");
 	*mem = made;
 	return 0;
 }
 
-static void end(struct xrma_mem *mem)
+static void destroy_mem(struct xrma_mem *mem)
 {
 	if (!mem_is_inherited(mem)) {
-		unexport(mem);
+		remove_segment(mem);
 		if (mem->pin)
 			xrma_unpin(mem->pin);
 	}
-	unlist(mem);
+	remove_from_domain(mem);
 	if (mem->allocated)
-		pages_unmap(mem_address(mem), mem_length(mem));
+		pages_unmap(mem_address(mem), mem_length(mem), mem->flags);
 	free(mem);
 }
 
@@ -159,30 +159,32 @@ int xrma_mem_register(struct xrma_md *md, const void *address, size_t length, un
 {
 	int error = md && mem ? check_registration(address, length, flags) : -EINVAL;
 
-	return error ? error : begin(md, (uintptr_t)address, length, flags, false, mem);
+	return error ? error : create_mem(md, (uintptr_t)address, length, flags, false, mem);
 }
 
 int xrma_mem_deregister(struct xrma_mem *mem)
 {
 	if (!mem || mem->allocated)
 		return -EINVAL;
-	end(mem);
+	destroy_mem(mem);
 	return 0;
 }
 
 int xrma_mem_alloc(struct xrma_md *md, size_t length, unsigned int flags, void **address,
 		   struct xrma_mem **mem)
 {
-	int error = md && address && mem ? check_mem_flags(flags) : -EINVAL;
+	int error = md && address && mem ? check_mem_flags(flags & ~XRMA_MEM_FIXED) : -EINVAL;
 	void *pages;
 
-	if (!error)
-		error = pages_map(length, &pages);
 	if (error)
 		return error;
-	error = begin(md, (uintptr_t)pages, length, flags, true, mem);
+	pages = flags & XRMA_MEM_FIXED ? *address : NULL;
+	error = pages_map(&pages, length, flags);
 	if (error)
-		pages_unmap(pages, length);
+		return error;
+	error = create_mem(md, (uintptr_t)pages, length, flags, true, mem);
+	if (error)
+		pages_unmap(pages, length, flags);
 	else
 		*address = pages;
 	return error;
@@ -192,7 +194,7 @@ int xrma_mem_free(struct xrma_mem *mem)
 {
 	if (!mem || !mem->allocated)
 		return -EINVAL;
-	end(mem);
+	destroy_mem(mem);
 	return 0;
 }
 
@@ -200,7 +202,7 @@ static int populate(const void *address, size_t length)
 {
 	size_t head = (uintptr_t)address % page_size();
 	void *first_page = (void *)((uintptr_t)address - head);
-	uint64_t passing_pin;
+	uint64_t brief_pin;
 	int error;
 
 	/* EINVAL means that the memory does not allow it, or that the kernel is old. */
@@ -208,14 +210,15 @@ static int populate(const void *address, size_t length)
 		return 0;
 	if (errno == EINVAL && !madvise(first_page, head + length, MADV_POPULATE_READ))
 		return 0;
-	/* madvise() says ENOMEM of a hole too, but so does msync(), and of nothing else. */
+	/* ENOMEM means either a hole or a lack of memory. */
 	if (errno == ENOMEM)
-		return msync(first_page, head + length, MS_ASYNC) ? -EFAULT : -ENOMEM;
+		return pages_are_mapped(address, length) ? -ENOMEM : -EFAULT;
 	if (errno != EINVAL)
 		return -errno;
 
-	error = xrma_pin(address, length, &passing_pin);
-	return error ? error : xrma_unpin(passing_pin);
+	/* Before Linux 5.14, a pin is the one way to fault memory in without touching it. */
+	error = xrma_pin(address, length, &brief_pin);
+	return error ? error : xrma_unpin(brief_pin);
 }
 
 int xrma_mem_advise(struct xrma_mem *mem, const void *address, size_t length,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The ways in which the memory domain tells things: log lines and sized structs. */
+/* What the memory domain hands to its caller: log lines, and structs of the caller's size. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>

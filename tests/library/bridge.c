@@ -96,6 +96,37 @@ TEST(requested_keys_fit_the_provider_and_a_taken_one_is_passed_over)
 	close_bridge();
 }
 
+TEST(on_cxi_keys_start_among_its_fast_ones_and_are_not_reused)
+{
+	struct fi_fabric_attr cxi = { .prov_name = "cxi" };
+
+	stand_in.info.fabric_attr = &cxi;
+	open_stand_in(FI_MR_ENDPOINT | FI_MR_ALLOCATED, 4);
+	for (uint64_t key = 50; key < 110; key++) {
+		struct xrma_fabric_mr *mr = register_both(&cxi, 1, 0);
+
+		ck_assert_uint_eq(pack_both(mr).rma_key, key);
+		ASSERT_OK(xrma_fabric_deregister(mr));
+	}
+	close_bridge();
+}
+
+TEST(a_hole_is_refused_only_under_fi_mr_allocated, .runs = 2)
+{
+	char *buffer = map_anonymous(3 * PAGE);
+	struct xrma_fabric_mr *mr;
+
+	open_domain();
+	open_stand_in(_i ? FI_MR_ALLOCATED : 0, 8);
+	ASSERT_SYS(munmap(buffer + PAGE, PAGE));
+	ASSERT_OK(xrma_fabric_deregister(register_both(buffer + 1, PAGE - 1, 0)));
+	ASSERT_ERROR(xrma_fabric_register(bridge, buffer + 1, PAGE, 0, &mr), _i ? EFAULT : 0);
+	if (!_i)
+		ASSERT_OK(xrma_fabric_deregister(mr));
+	ck_assert_int_eq(stand_in.open_regions, 0);
+	close_bridge();
+}
+
 TEST(a_provider_that_the_key_cannot_describe_is_refused)
 {
 	struct fid_domain *domain = &stand_in.domain;
@@ -166,6 +197,19 @@ TEST(read_only_holds_on_both_routes)
 	ck_assert_int_eq(try_store(target_of(&key).pointer, 0), SIGSEGV);
 	ASSERT_OK(xrma_fabric_release(&key));
 	ASSERT_OK(xrma_fabric_deregister(mr));
+	close_bridge();
+}
+
+/* Under FI_MR_PROV_KEY, the stand-in has one key for everything. */
+TEST(read_only_is_refused_where_the_key_would_also_write)
+{
+	const unsigned int flags = XRMA_MEM_ISOLATED | XRMA_MEM_READ_ONLY;
+	struct xrma_fabric_mr *mr;
+
+	open_domain();
+	open_stand_in(FI_MR_PROV_KEY, 8);
+	ASSERT_ERROR(xrma_fabric_register(bridge, &mr, 1, flags, &mr), EOPNOTSUPP);
+	ck_assert_int_eq(stand_in.open_regions, 0);
 	close_bridge();
 }
 

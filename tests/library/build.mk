@@ -8,10 +8,15 @@ $(call check_test,tests/library/library,$(library_tests) lib/cache/ranges.c,\
 	-lxrma-fabric -lxrma -lfabric,-Ilib)
 $(call check_test,tests/library/asan,\
 	$(library_tests) $(wildcard tests/library/sanitized/*.c) $(library_sources),\
-	-lfabric -Wl$(comma)--wrap=malloc$(comma)--wrap=calloc,\
+	-lfabric -Wl$(comma)--wrap=malloc$(comma)--wrap=calloc$(comma)--wrap=sysconf,\
 	-Ilib -O1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 $(call check_test,tests/library/tsan,tests/library/threads.c $(library_helpers) $(library_sources),,\
 	-O1 -fsanitize=thread -Wno-tsan)
+
+# It needs a Soft-RoCE device, so nodes/run runs it.
+$(call check_test,tests/library/verbs,\
+	tests/library/verbs/verbs.c tests/library/network.c $(library_helpers),\
+	-lxrma-fabric -lxrma -lfabric)
 
 # libFuzzer comes with clang. Its ASan cannot run a PIE under every kernel's address randomisation.
 FUZZ_CC ?= clang

@@ -129,6 +129,52 @@ TEST(a_large_allocation_gets_huge_pages_where_they_must_be_asked_for)
 	close_domain();
 }
 
+TEST(a_fixed_allocation_takes_exactly_its_pages_and_replaces_nothing, .runs = SCOPES)
+{
+	const unsigned int flags = XRMA_MEM_FIXED | SCOPE(_i);
+	const size_t length = WINDOW + 1;
+	char *room = map_pattern(WINDOW + 3 * PAGE, 1), *after = room + WINDOW + 2 * PAGE;
+	void *address = room + PAGE;
+	struct xrma_mem *mem;
+	struct xrma_key key;
+
+	open_domain();
+	ASSERT_SYS(munmap(address, length));
+	ASSERT_ERROR(xrma_mem_alloc(md, length + PAGE, flags, &address, &mem), EEXIST);
+	ASSERT_OK(xrma_mem_alloc(md, length, flags, &address, &mem));
+	ck_assert_ptr_eq(address, room + PAGE);
+	ck_assert(all_bytes_are(address, length, 0));
+	key = unpack_key(pack_key(mem));
+	view_of(&key)[WINDOW] = 9;
+	ck_assert_int_eq(room[PAGE + WINDOW], 9);
+	ASSERT_OK(xrma_key_release(&key));
+
+	ASSERT_OK(xrma_mem_free(mem));
+	ck_assert_int_eq(try_load(room + PAGE + WINDOW), SIGSEGV);
+	ck_assert(pattern_matches(room, PAGE, 1));
+	ck_assert(pattern_matches_from(after, PAGE, 1, after - room));
+	close_domain();
+}
+
+TEST(a_fixed_allocation_needs_an_address_that_can_be_mapped)
+{
+	static const struct {
+		uintptr_t address;
+		int error;
+	} cases[] = { { 0, EINVAL }, { 64 * GIB + 1, EINVAL }, { -GIB, ENOMEM } };
+	struct xrma_mem *mem;
+
+	open_domain();
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		void *address = (void *)cases[i].address;
+
+		ASSERT_ERROR(xrma_mem_alloc(md, 1, XRMA_MEM_FIXED, &address, &mem), cases[i].error);
+		ck_assert_uint_eq((uintptr_t)address, cases[i].address);
+	}
+	ASSERT_ERROR(xrma_mem_register(md, &mem, 1, XRMA_MEM_FIXED, &mem), EINVAL);
+	close_domain();
+}
+
 TEST(a_failed_allocation_keeps_no_memory)
 {
 	struct xrma_mem *mem;

@@ -29,7 +29,6 @@ TEST(by_default_no_way_of_registering_commits_memory, .runs = SCOPES)
 	char *buffer = map_anonymous(length);
 	uint64_t before = anonymous_bytes();
 	struct xrma_mem *registered, *allocated;
-	struct xrma_regions *table;
 	struct xrma_region *region;
 	struct xrma_fabric_mr *mr;
 	void *address;

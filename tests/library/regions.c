@@ -2,25 +2,7 @@
 /* The region table */
 #include "helpers/fabric.h"
 
-#define PEERS 3
 #define SLOTS 24
-
-static struct xrma_regions *table;
-
-static void open_table(void)
-{
-	open_domain();
-	open_stand_in(FI_MR_VIRT_ADDR, 8);
-	ASSERT_OK(xrma_regions_open(bridge, PEERS, &table));
-}
-
-static void close_table(void)
-{
-	ASSERT_ERROR(xrma_fabric_close(bridge), EBUSY);
-	ASSERT_OK(xrma_regions_close(table));
-	ck_assert_int_eq(stand_in.open_regions, 0);
-	close_bridge();
-}
 
 static struct xrma_region *allocate(size_t length, unsigned int flags)
 {

@@ -167,8 +167,6 @@ TEST(a_child_forked_amid_threads_can_use_the_domain, .tags = "unsanitized")
 	close_domain();
 }
 
-static struct xrma_regions *table;
-
 static void use_a_region(void)
 {
 	struct xrma_region *region, *found;
@@ -195,4 +193,45 @@ TEST(threads_share_a_region_table)
 	ck_assert_int_eq(stand_in.open_regions, 0);
 	ASSERT_OK(xrma_regions_close(table));
 	close_bridge();
+}
+
+static struct xrma_region *steady;
+static char memory[64][16];
+
+/* Key n is the only one with its address, its length and its rma_key. */
+static struct wire_key numbered_key(uint64_t n)
+{
+	return far_key(1000 * n, 16 + n, n);
+}
+
+static void look_up_or_change(void)
+{
+	char *address = memory[random_below(ARRAY_SIZE(memory))];
+	struct wire_key key = numbered_key(random_below(100));
+	struct xrma_region *region;
+	struct xrma_target target;
+	size_t offset;
+	int error;
+
+	error = xrma_region_adopt(table, address, 16, 0, &region);
+	REQUIRE(!error || error == -EEXIST);
+	REQUIRE(!xrma_region_set_key(steady, 1, &key, sizeof(key)));
+	for (int i = 0; i < 20; i++) {
+		struct xrma_region *found;
+
+		REQUIRE(!xrma_regions_find(table, (char *)steady->address + 5, &found, &offset));
+		REQUIRE(found == steady && offset == 5);
+		REQUIRE(!xrma_regions_resolve(table, 1, steady->address, 16, &target));
+		REQUIRE(target.rma_address == 1000 * target.rma_key);
+	}
+	REQUIRE(error || !xrma_region_free(region));
+}
+
+TEST(lookups_go_on_while_other_threads_change_the_table)
+{
+	open_table();
+	steady = adopt(memory[31], 16, 0);
+	start_threads(look_up_or_change);
+	join_threads();
+	close_table();
 }

@@ -32,6 +32,17 @@ struct wire_key pack_both(const struct xrma_fabric_mr *mr);
 /* Also closes the memory domain, if there is one. */
 void close_bridge(void);
 
+#define PEERS 3
+extern struct xrma_regions *table;
+
+/* A table of PEERS, with a memory domain and a bridge to the stand-in */
+void open_table(void);
+void close_table(void);
+struct xrma_region *adopt(void *address, size_t length, unsigned int flags);
+void set_key(struct xrma_region *region, size_t peer, struct wire_key key);
+/* A key as from another node */
+struct wire_key far_key(uint64_t address, uint64_t length, uint64_t rma_key);
+
 /*
  * stand_in.c: a provider that only registers, for the modes and the failures that the software
  * providers lack. A test may change the first fields at any time.

@@ -40,8 +40,8 @@ static int failures;
 
 TEST(each_allocation_may_fail)
 {
-	struct xrma_regions *table;
-	struct xrma_region *region;
+	struct xrma_region *region, *adopted;
+	struct xrma_regions *second;
 	struct wire_key wire;
 	struct xrma_mem *mem;
 	void *address;
@@ -53,8 +53,11 @@ TEST(each_allocation_may_fail)
 	FAILING_IN_TURN(xrma_regions_open(bridge, 2, &table));
 	FAILING_IN_TURN(xrma_region_alloc(table, PAGE, XRMA_MEM_ISOLATED, &region));
 	wire = pack_both(region->mr);
+	FAILING_IN_TURN(xrma_regions_open_as(bridge, 2, 1, &second));
+	FAILING_IN_TURN(xrma_region_adopt(second, &wire, sizeof(wire), 0, &adopted));
+	ASSERT_OK(xrma_regions_close(second));
 	FAILING_IN_TURN(xrma_region_set_key(region, 0, &wire, sizeof(wire)));
-	ck_assert_int_ge(failures, 12);
+	ck_assert_int_ge(failures, 20);
 
 	/* The cache tries again by itself: first its peer fails, then its window. */
 	for (int turn = 1; turn <= 2; turn++) {

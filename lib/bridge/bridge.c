@@ -2,12 +2,14 @@
 /* The bridge and its registrations. libfabric is reached only through the caller's fids. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 
-#include "../../md/mem_arguments.h"
+#include "../md/mem_arguments.h"
+#include "../md/pages.h"
 #include "bridge.h"
 
 /* FI_MR_BASIC, which libfabric 2 deprecates. FI_MR_SCALABLE implies no bits. */
@@ -16,6 +18,9 @@
 /* Enough to go through every key of a provider with 2-byte keys */
 #define MAX_KEY_ATTEMPTS 65536
 
+/* cxi's regions are faster with keys below 100. Half of those are left to the caller. */
+#define FIRST_CXI_KEY 50
+
 static int mode_bits(const struct fi_info *info)
 {
 	int mode = info->domain_attr->mr_mode;
@@ -23,15 +28,20 @@ static int mode_bits(const struct fi_info *info)
 	return mode & OLD_MODE_BASIC ? mode | FI_MR_VIRT_ADDR | FI_MR_PROV_KEY : mode;
 }
 
-static int init_keys(struct xrma_fabric *fabric, size_t key_size)
+static int init_keys(struct xrma_fabric *fabric, const struct fi_info *info)
 {
+	const char *provider = info->fabric_attr ? info->fabric_attr->prov_name : NULL;
+	size_t key_size = info->domain_attr->mr_key_size;
 	uint64_t first;
 
 	/* The top bit stays clear: all ones is FI_KEY_NOTAVAIL. */
 	fabric->key_mask = key_size && key_size < 8 ? (1ULL << 8 * key_size) - 1 : INT64_MAX;
-	/* Away from the caller's own keys, and from those of an earlier bridge */
-	if (getrandom(&first, sizeof(first), 0) < 0)
+	/* A random start is away from the caller's own keys, and from an earlier bridge's. */
+	if (provider && !strcmp(provider, "cxi"))
+		first = FIRST_CXI_KEY;
+	else if (getrandom(&first, sizeof(first), 0) < 0)
 		return -errno;
+	/* Keys count up and are not reused, so that a late put cannot hit a newer region. */
 	atomic_init(&fabric->next_key, first);
 	return 0;
 }
@@ -54,7 +64,7 @@ int xrma_fabric_open(struct xrma_md *md, const struct fi_info *info, struct fid_
 		return -ENOMEM;
 	error = md ? xrma_md_query(md, &attr, sizeof(attr)) : 0;
 	if (!error)
-		error = init_keys(made, info->domain_attr->mr_key_size);
+		error = init_keys(made, info);
 	if (error) {
 		free(made);
 		return error;
@@ -125,12 +135,65 @@ static int register_with_provider(struct xrma_fabric_mr *mr)
 	return error;
 }
 
+/* Register @page for writing and for reading only, and see whether the keys are the same. */
+static int compare_keys(struct xrma_fabric *fabric, void *page)
+{
+	struct xrma_fabric_mr writable = { .fabric = fabric,
+					   .address = (uintptr_t)page,
+					   .length = 1 };
+	struct xrma_fabric_mr read_only = writable;
+	int error = register_with_provider(&writable);
+
+	if (error)
+		return error;
+	read_only.flags = XRMA_MEM_READ_ONLY;
+	error = register_with_provider(&read_only);
+	if (!error) {
+		error = read_only.rma_key == writable.rma_key ? -EOPNOTSUPP : 0;
+		fi_close(&read_only.fid->fid);
+	}
+	fi_close(&writable.fid->fid);
+	return error;
+}
+
+/*
+ * A registration cache, as in verbs, hands out one key with every right whatever was asked for.
+ * No attribute of the provider shows that, so try it on a scratch page.
+ */
+static int check_read_only_holds(struct xrma_fabric *fabric)
+{
+	void *page;
+	int error;
+
+	if (!(fabric->mr_mode & FI_MR_PROV_KEY) || atomic_load(&fabric->read_only_holds))
+		return 0;
+	error = pages_map(&page, 1, 0);
+	if (error)
+		return error;
+	error = compare_keys(fabric, page);
+	pages_unmap(page, 1, 0);
+	if (!error)
+		atomic_store(&fabric->read_only_holds, true);
+	return error;
+}
+
+static int check_provider_can_register(struct xrma_fabric *fabric, const void *address,
+				       size_t length, unsigned int flags)
+{
+	/* Not every provider that forbids holes looks for them. */
+	if ((fabric->mr_mode & FI_MR_ALLOCATED) && !pages_are_mapped(address, length))
+		return -EFAULT;
+	return flags & XRMA_MEM_READ_ONLY ? check_read_only_holds(fabric) : 0;
+}
+
 int xrma_fabric_register(struct xrma_fabric *fabric, const void *address, size_t length,
 			 unsigned int flags, struct xrma_fabric_mr **mr)
 {
 	int error = fabric && mr ? check_registration(address, length, flags) : -EINVAL;
 	struct xrma_fabric_mr *made;
 
+	if (!error && length)
+		error = check_provider_can_register(fabric, address, length, flags);
 	if (error)
 		return error;
 	made = calloc(1, sizeof(*made));

@@ -2,7 +2,7 @@
 /* The key that serves both routes. */
 #include <endian.h>
 
-#include "../../md/packed_key.h"
+#include "../md/packed_key.h"
 #include "bridge.h"
 
 /* "XRF1" */
@@ -40,7 +40,7 @@ int xrma_fabric_pack(const struct xrma_fabric_mr *mr, void *packed, size_t size)
 		.segment = htole64(local.segment),
 		.address = htole64(mr->address),
 		.length = htole64(mr->length),
-		.rma_address = htole64(mr->fabric->mr_mode & FI_MR_VIRT_ADDR ? mr->address : 0),
+		.rma_address = htole64(mr_rma_address(mr)),
 		.rma_key = htole64(mr->rma_key),
 	};
 	memcpy(packed, &wire, sizeof(wire));

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
 # It needs libfabric's headers only: every call goes through the caller's fids.
-BRIDGE_SOURCES := $(wildcard lib/fabric/bridge/*.c)
+BRIDGE_SOURCES := $(wildcard lib/bridge/*.c)
 HAVE_LIBFABRIC := $(shell $(PKG_CONFIG) --exists libfabric && echo yes)
 
 ifeq ($(HAVE_LIBFABRIC),yes)
 $(call library,xrma-fabric,$(BRIDGE_SOURCES) lib/cache/ranges.c lib/md/pages.c,-lxrma,\
-	$(shell $(PKG_CONFIG) --cflags libfabric),0,lib/fabric/bridge/libxrma-fabric.map)
+	$(shell $(PKG_CONFIG) --cflags libfabric),0,lib/bridge/libxrma-fabric.map)
 else
 .PHONY: no-bridge
 all: no-bridge
