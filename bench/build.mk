@@ -15,6 +15,7 @@ $(call bench_program,keys,keys.c keys-xrma.c)
 $(call bench_program,fabric,fabric.c,-lfabric)
 $(call bench_program,footprint,footprint.c,-lfabric)
 $(call bench_program,linked,linked.c,-lfabric)
+$(call bench_program,table,table.c,-lxrma-fabric -lfabric)
 
 # MVAPICH is the prefix of the environment in tests/clients/conda.txt, which also has UCX.
 ifdef MVAPICH
