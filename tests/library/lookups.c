@@ -111,7 +111,8 @@ static bool resolves_by_one_key(void)
 /* The small regions below the sought one become large ones above it, in the same entries. */
 static void change_all_but_the_region(void)
 {
-	for (size_t i = 0; i < OTHERS; i++)
+	/* In this order, a reader that stood on the way to the region ends up on another branch. */
+	for (size_t i = OTHERS; i--;)
 		ASSERT_OK(xrma_region_free(others[i]));
 	for (size_t i = 0; i < OTHERS; i++)
 		adopt(memory + 1000 * (i + 1), 1000, 0);
