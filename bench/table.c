@@ -90,7 +90,7 @@ static int by_bare_key(size_t peer, size_t i, struct xrma_target *target)
 static void check_targets(lookup *look_up, size_t peer, size_t regions)
 {
 	for (size_t i = 0; i < regions; i++) {
-		struct xrma_target target;
+		struct xrma_target target = { 0 };
 
 		theirs[i][8]++;
 		require_ok(look_up(peer, i, &target), "a lookup");

@@ -55,16 +55,16 @@ int attach_cache_open(const struct xrma_settings *settings, unsigned int attach_
 int attach_cache_close(struct attach_cache *cache);
 
 /*
- * Hold a window that shows [@offset, @offset + @length) of @segment, writable if
+ * Hold a window that shows [@offset, @offset + @length) of segment @id, writable if
  * the segment allows it. A @length of 0 gives a permit and maps nothing. A hit
  * makes no system call, unless the process has had a loss since its last use.
  * -ENOENT: the segment is gone. -ERANGE: the range is not inside it.
  */
-int attach_cache_get(struct attach_cache *cache, uint64_t segment, uint64_t offset, uint64_t length,
+int attach_cache_get(struct attach_cache *cache, uint64_t id, uint64_t offset, uint64_t length,
 		     struct window **window);
 
 /* Drop what is cached of one segment, or of all. */
-void attach_cache_forget(struct attach_cache *cache, uint64_t segment);
+void attach_cache_forget(struct attach_cache *cache, uint64_t id);
 void attach_cache_flush(struct attach_cache *cache);
 
 /* Sets the cache_* fields. */
