@@ -100,6 +100,15 @@ static bool finds_the_region(void)
 	       offset == 5;
 }
 
+/* What a lookup falls back on when a change has spoilt its first try */
+static bool searches_out_the_region(void)
+{
+	struct match match;
+
+	return index_search(&table->local, (uintptr_t)memory + 105, &match) &&
+	       match.region == sought;
+}
+
 static bool resolves_by_one_key(void)
 {
 	struct xrma_target target;
@@ -119,9 +128,10 @@ static void change_all_but_the_region(void)
 	set_key(sought, 0, far_key(2000, 10, 2));
 }
 
-TEST(a_change_may_come_between_any_two_instructions, .runs = 2, .tags = "unsanitized")
+TEST(a_change_may_come_between_any_two_instructions, .runs = 3, .tags = "unsanitized")
 {
-	bool (*look_up)(void) = _i ? resolves_by_one_key : finds_the_region;
+	bool (*const look_ups[])(void) = { finds_the_region, searches_out_the_region,
+					   resolves_by_one_key };
 	int n = 0;
 
 	open_table();
@@ -131,7 +141,7 @@ TEST(a_change_may_come_between_any_two_instructions, .runs = 2, .tags = "unsanit
 			others[i] = adopt(memory + 10 * i, 10, 0);
 		sought = adopt(memory + 100, 10, 0);
 		set_key(sought, 0, far_key(1000, 10, 1));
-	} while (overtake(look_up, change_all_but_the_region, ++n));
+	} while (overtake(look_ups[_i], change_all_but_the_region, ++n));
 	ck_assert_int_gt(n, 30);
 	close_table();
 }
