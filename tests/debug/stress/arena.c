@@ -2,6 +2,8 @@
 /* The memory that a rank exports. Every zone reads as zeros when it is new. */
 #include "stress.h"
 
+/* One huge page: the stress test runs on x86-64 only. */
+#define HUGE_ZONE (2 * MIB)
 #define SMALL_ZONE (256 * KIB)
 /* The small zones lie on both sides of a boundary between page tables. */
 #define SMALL_ZONE_AT(n) (6 * MIB + (n)*SMALL_ZONE - 3 * SMALL_ZONE / 2)
@@ -13,8 +15,8 @@ static struct {
 	int flags;
 	int file;
 } zones[ZONES] = {
-	[ZONE_THP] = { "THP", 0, HUGE_PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1 },
-	[ZONE_HUGETLB] = { "hugetlb", HUGE_PAGE, HUGE_PAGE,
+	[ZONE_THP] = { "THP", 0, HUGE_ZONE, MAP_PRIVATE | MAP_ANONYMOUS, -1 },
+	[ZONE_HUGETLB] = { "hugetlb", HUGE_ZONE, HUGE_ZONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1 },
 	[ZONE_SMALL] = { "anonymous", SMALL_ZONE_AT(1), SMALL_ZONE, MAP_PRIVATE | MAP_ANONYMOUS,
 			 -1 },
