@@ -5,13 +5,11 @@
 #include "cache.h"
 #include "compat.h"
 
-/* Read-only entries are dropped in blocks of this size. See xrma_cache_widen(). */
-#define READ_ONLY_BLOCK (16 * PAGE_SIZE)
-
 void xrma_cache_init(struct xrma_cache *cache)
 {
 	xa_init_flags(&cache->chunks, XA_FLAGS_ACCOUNT);
 	INIT_LIST_HEAD(&cache->by_age);
+	cache->latest = NULL;
 	cache->bytes = 0;
 	cache->added = 0;
 }
@@ -22,15 +20,31 @@ void xrma_cache_destroy(struct xrma_cache *cache)
 	xa_destroy(&cache->chunks);
 }
 
+static size_t chunk_size(bool with_block)
+{
+	return sizeof(struct xrma_chunk) + (with_block ? XRMA_BLOCK_PAGES * sizeof(long) : 0);
+}
+
+static unsigned long chunk_bytes(const struct xrma_chunk *chunk)
+{
+	return chunk_size(!xrma_range_empty(chunk->block_range)) +
+	       (chunk->table ? XRMA_CHUNK_TABLE_BYTES : 0);
+}
+
 /* Provide for a store at @address. This alone may sleep, and needs no lock. */
 int xrma_cache_spare_alloc(struct xrma_cache *cache, struct xrma_cache_spare *spare,
-			   unsigned long address, bool table)
+			   unsigned long address, enum xrma_chunk_kind kind)
 {
+	bool table = kind == XRMA_CHUNK_TABLE;
+
 	/* Not kmalloc, whose cgroup bookkeeping can double a page-sized object. */
 	BUILD_BUG_ON(XRMA_CHUNK_TABLE_BYTES != PAGE_SIZE);
 
-	if (!spare->chunk)
-		spare->chunk = kzalloc(sizeof(*spare->chunk), GFP_KERNEL_ACCOUNT);
+	if (!spare->chunk) {
+		spare->chunk = kzalloc(chunk_size(kind == XRMA_CHUNK_BLOCK), GFP_KERNEL_ACCOUNT);
+		if (spare->chunk && kind == XRMA_CHUNK_BLOCK)
+			spare->chunk->block_range = xrma_range_block(address, XRMA_BLOCK_SIZE);
+	}
 	if (table && !spare->table)
 		spare->table = (unsigned long *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
 	if (spare->index_is_short) {
@@ -47,8 +61,17 @@ void xrma_cache_spare_free(struct xrma_cache *cache, struct xrma_cache_spare *sp
 {
 	if (spare->reserved)
 		xa_release(&cache->chunks, address / XRMA_CHUNK_SIZE);
-	kfree(spare->chunk);
-	free_page((unsigned long)spare->table);
+	if (spare->chunk || spare->table) {
+		kfree(spare->chunk);
+		free_page((unsigned long)spare->table);
+	}
+}
+
+static void set_latest(struct xrma_cache *cache, struct xrma_chunk *chunk)
+{
+	/* Every hit reads it, so it is written no more than it must be. */
+	if (cache->latest != chunk)
+		smp_store_release(&cache->latest, chunk);	/* after the chunk's address */
 }
 
 static struct xrma_chunk *add_chunk(struct xrma_cache *cache, struct xrma_cache_spare *spare,
@@ -66,15 +89,17 @@ static struct xrma_chunk *add_chunk(struct xrma_cache *cache, struct xrma_cache_
 	spare->chunk = NULL;
 	chunk->serial = ++cache->added;
 	list_add_tail(&chunk->age, &cache->by_age);
-	cache->bytes += sizeof(*chunk);
+	cache->bytes += chunk_bytes(chunk);
 	return chunk;
 }
 
 static void remove_chunk(struct xrma_cache *cache, struct xrma_chunk *chunk)
 {
 	xa_erase(&cache->chunks, chunk->address / XRMA_CHUNK_SIZE);
+	if (cache->latest == chunk)
+		set_latest(cache, NULL);
 	list_del(&chunk->age);
-	cache->bytes -= sizeof(*chunk) + (chunk->table ? XRMA_CHUNK_TABLE_BYTES : 0);
+	cache->bytes -= chunk_bytes(chunk);
 	free_page((unsigned long)chunk->table);
 	kfree(chunk);
 }
@@ -85,19 +110,57 @@ static void remove_chunk(struct xrma_cache *cache, struct xrma_chunk *chunk)
  */
 static unsigned long merge_entry(unsigned long old, unsigned long entry)
 {
+	/* Whoever stored the old one may still be about to dirty the page. */
+	entry |= old & XRMA_ENTRY_CLEAN;
 	return entry | (old & XRMA_ENTRY_WRITE);
+}
+
+/* Returns how many of @slots were 0 and are not now. */
+static unsigned int merge_entries(unsigned long *slots, const unsigned long *entries,
+				  unsigned long count)
+{
+	unsigned int added = count;
+
+	for (; count--; slots++, entries++) {
+		if (likely(*entries && !*slots)) {
+			WRITE_ONCE(*slots, *entries);
+			continue;
+		}
+		added--;
+		if (*entries)
+			WRITE_ONCE(*slots, merge_entry(*slots, *entries));
+	}
+	return added;
+}
+
+/* Give @chunk the spare table, which has @used entries already, and move its block there. */
+static void adopt_table(struct xrma_cache *cache, struct xrma_chunk *chunk,
+			struct xrma_cache_spare *spare, unsigned int used)
+{
+	chunk->used = used + merge_entries(spare->table + xrma_chunk_slot(chunk->block_range.start),
+					   chunk->block, xrma_range_count(chunk->block_range));
+	/* Readers hold no spinlock, and must see the table as it is now. */
+	smp_store_release(&chunk->table, spare->table);
+	spare->table = NULL;
+	cache->bytes += XRMA_CHUNK_TABLE_BYTES;
+}
+
+static bool has_slots(const struct xrma_chunk *chunk, struct xrma_range range)
+{
+	return chunk->table || xrma_range_covers(chunk->block_range, range);
 }
 
 /*
  * Store those of @entries that are not 0, one for each page of @range, which
  * lies in one chunk. False, with nothing stored, if @spare lacks what that takes.
+ * They may be in their places in the spare table, if it has no others.
  */
 bool xrma_cache_store(struct xrma_cache *cache, struct xrma_cache_spare *spare,
 		      struct xrma_range range, const unsigned long *entries)
 {
-	unsigned long count = xrma_range_length(range) >> PAGE_SHIFT, i = 0, *slots;
+	bool in_place = spare->table && entries == spare->table + xrma_chunk_slot(range.start);
+	unsigned long count = xrma_range_count(range), used = 0, i = 0;
 	struct xrma_chunk *chunk;
-	unsigned int added;
 
 	while (i < count && !entries[i])
 		i++;
@@ -105,29 +168,24 @@ bool xrma_cache_store(struct xrma_cache *cache, struct xrma_cache_spare *spare,
 		return true;
 
 	chunk = xrma_cache_find(cache, range.start);
-	if (!chunk || !chunk->table) {
-		if (!spare->table)
+	if (!chunk) {
+		if (!spare->chunk || !(spare->table || has_slots(spare->chunk, range)))
 			return false;
-		chunk = chunk ?: add_chunk(cache, spare, range.start);
+		chunk = add_chunk(cache, spare, range.start);
 		if (!chunk)
 			return false;
-		/* Readers hold no spinlock, and must see the table zeroed. */
-		smp_store_release(&chunk->table, spare->table);
-		spare->table = NULL;
-		cache->bytes += XRMA_CHUNK_TABLE_BYTES;
 	}
-
-	slots = chunk->table + xrma_chunk_slot(range.start);
-	for (added = count - i; i < count; i++) {
-		if (likely(entries[i] && !slots[i])) {
-			WRITE_ONCE(slots[i], entries[i]);
-			continue;
-		}
-		added--;
-		if (entries[i])
-			WRITE_ONCE(slots[i], merge_entry(slots[i], entries[i]));
+	set_latest(cache, chunk);
+	if (!has_slots(chunk, range)) {
+		if (!spare->table)
+			return false;
+		for (; in_place && i < count; i++)
+			used += !!entries[i];
+		adopt_table(cache, chunk, spare, used);
+		if (in_place)
+			return true;
 	}
-	chunk->used += added;
+	chunk->used += merge_entries(xrma_chunk_slots(chunk, &range), entries, count);
 	return true;
 }
 
@@ -139,9 +197,11 @@ bool xrma_cache_store_huge(struct xrma_cache *cache, struct xrma_cache_spare *sp
 
 	entry -= xrma_chunk_slot(address) * PAGE_SIZE;
 	chunk = chunk ?: add_chunk(cache, spare, address);
-	if (chunk)
-		WRITE_ONCE(chunk->huge, merge_entry(chunk->huge, entry));
-	return chunk;
+	if (!chunk)
+		return false;
+	WRITE_ONCE(chunk->huge, merge_entry(chunk->huge, entry));
+	set_latest(cache, chunk);
+	return true;
 }
 
 /* The lowest chunk that overlaps @range */
@@ -153,17 +213,17 @@ static struct xrma_chunk *first_chunk(struct xrma_cache *cache, struct xrma_rang
 	if (xrma_range_empty(range) || !cache->bytes)
 		return NULL;
 	if (first == last)
-		return xa_load(&cache->chunks, first);
+		return xrma_cache_find(cache, range.start);
 	return xa_find(&cache->chunks, &first, last, XA_PRESENT);
 }
 
-/* The slots of @chunk's table that @range covers. */
 static unsigned long *slots_in(struct xrma_chunk *chunk, struct xrma_range range,
 			       unsigned long *count)
 {
-	range = xrma_range_intersect(range, xrma_chunk_range(chunk));
-	*count = xrma_range_length(range) >> PAGE_SHIFT;
-	return chunk->table + xrma_chunk_slot(range.start);
+	unsigned long *slots = xrma_chunk_slots(chunk, &range);
+
+	*count = xrma_range_count(range);
+	return slots;
 }
 
 /* Exact to the page. It scans two chunks at most, since none is empty. */
@@ -200,7 +260,7 @@ static bool is_read_only(struct xrma_chunk *chunk, struct xrma_range range)
  */
 struct xrma_range xrma_cache_widen(struct xrma_cache *cache, struct xrma_range range)
 {
-	struct xrma_range block = xrma_range_block(range.start, READ_ONLY_BLOCK);
+	struct xrma_range block = xrma_range_block(range.start, XRMA_BLOCK_SIZE);
 	struct xrma_chunk *first = xrma_cache_find(cache, range.start), *last = first;
 
 	if (!first || range.end > xrma_chunk_range(first).end)
@@ -229,8 +289,10 @@ struct xrma_range xrma_cache_drop_some(struct xrma_cache *cache, struct xrma_ran
 			chunk->used -= !!*slots;
 			*slots = 0;
 		}
-		if (chunk->used)
+		if (chunk->used) {
+			set_latest(cache, chunk);
 			return rest;
+		}
 	}
 	remove_chunk(cache, chunk);
 	return rest;

@@ -29,6 +29,12 @@ static inline unsigned long xrma_range_length(struct xrma_range range)
 	return xrma_range_empty(range) ? 0 : range.end - range.start;
 }
 
+/* The number of pages in an aligned range */
+static inline unsigned long xrma_range_count(struct xrma_range range)
+{
+	return xrma_range_length(range) >> PAGE_SHIFT;
+}
+
 static inline bool xrma_range_has(struct xrma_range range, unsigned long address)
 {
 	return range.start <= address && address < range.end;

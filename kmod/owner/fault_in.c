@@ -6,20 +6,20 @@
 
 #include "owner/owner.h"
 
-struct request {
+struct attempt {
 	struct xrma_space *owner;
 	struct xrma_span *span;
 	enum xrma_patience patience;
 	struct vm_area_struct *vma;	/* NULL while the owner is not locked */
 };
 
-static enum xrma_result lock_source(struct request *request)
+static enum xrma_result lock_source(struct attempt *attempt)
 {
 	struct vm_area_struct *vma;
-	enum xrma_result result = xrma_source_lock(request->owner, request->span,
-						   request->patience == XRMA_MAY_WAIT, &vma);
+	enum xrma_result result = xrma_source_lock(attempt->owner, attempt->span,
+						   attempt->patience == XRMA_MAY_WAIT, &vma);
 
-	request->vma = result == XRMA_DONE ? vma : NULL;
+	attempt->vma = result == XRMA_DONE ? vma : NULL;
 	return result;
 }
 
@@ -44,17 +44,17 @@ static enum xrma_result result_of_fault(vm_fault_t fault)
 }
 
 /* Not fixup_user_fault(), which retakes the mmap lock unkillably. */
-static enum xrma_result fault_in_page(struct request *request, unsigned long address,
+static enum xrma_result fault_in_page(struct attempt *attempt, unsigned long address,
 				      enum xrma_page_state state)
 {
 	unsigned int flags = FAULT_FLAG_REMOTE | FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_KILLABLE;
-	bool may_wait = request->patience == XRMA_MAY_WAIT;
-	struct vm_area_struct *vma = request->vma;
+	bool may_wait = attempt->patience == XRMA_MAY_WAIT;
+	struct vm_area_struct *vma = attempt->vma;
 
 	if (state == XRMA_PAGE_WITHHELD)
 		return XRMA_DENIED;
 	/* Allocating or copying an anonymous page waits for no disk and no program. */
-	if (request->patience == XRMA_QUICK_ONLY &&
+	if (attempt->patience == XRMA_QUICK_ONLY &&
 	    (state == XRMA_PAGE_AWAY || !is_plain_anonymous(vma)))
 		return XRMA_NOT_RESIDENT;
 
@@ -62,7 +62,7 @@ static enum xrma_result fault_in_page(struct request *request, unsigned long add
 	 * A load of untouched memory would get the zero page. The first store would
 	 * then be a copy-on-write and an invalidation, and never get a huge page.
 	 */
-	if (request->span->write ||
+	if (attempt->span->write ||
 	    (state == XRMA_PAGE_UNTOUCHED && is_plain_anonymous(vma) && (vma->vm_flags & VM_WRITE)))
 		flags |= FAULT_FLAG_WRITE;
 	if (!may_wait)
@@ -79,14 +79,14 @@ static enum xrma_result fault_in_page(struct request *request, unsigned long add
 			return userfaultfd_armed(vma) ? XRMA_BAD_BACKING : XRMA_NOT_RESIDENT;
 
 		/* It has dropped the mmap lock, so the mappings may have changed. */
-		request->vma = NULL;
-		mmput_async(request->owner->mm);
+		attempt->vma = NULL;
+		mmput_async(attempt->owner->mm);
 		if (fatal_signal_pending(current))
 			return XRMA_KILLED;
-		result = lock_source(request);
+		result = lock_source(attempt);
 		if (result != XRMA_DONE || (fault & VM_FAULT_COMPLETED))
 			return result;
-		vma = request->vma;
+		vma = attempt->vma;
 		if (!xrma_range_has(xrma_vma_range(vma), address) ||
 		    ((flags & FAULT_FLAG_WRITE) && !(vma->vm_flags & VM_WRITE)))
 			return XRMA_CHANGED;
@@ -94,13 +94,13 @@ static enum xrma_result fault_in_page(struct request *request, unsigned long add
 }
 
 /* The rest of the span's pages, for as long as that goes well. */
-static void fault_in_ahead(struct request *request)
+static void fault_in_ahead(struct attempt *attempt)
 {
-	struct xrma_span *span = request->span;
+	struct xrma_span *span = attempt->span;
 	unsigned long address;
 
 	for (address = span->ahead.start; address < span->ahead.end; address += PAGE_SIZE) {
-		struct vm_area_struct *vma = request->vma;
+		struct vm_area_struct *vma = attempt->vma;
 		enum xrma_page_state state;
 
 		if (address == span->address || address < vma->vm_start)
@@ -108,35 +108,35 @@ static void fault_in_ahead(struct request *request)
 		if (address >= vma->vm_end || fatal_signal_pending(current) ||
 		    (span->guessed && guessing_hurts(vma, span->write)))
 			return;
-		state = xrma_page_state(request->owner, vma, address, span->write);
+		state = xrma_page_state(attempt->owner, vma, address, span->write);
 		if (state == XRMA_PAGE_READY_HUGE)
 			return;
-		if (state != XRMA_PAGE_READY && fault_in_page(request, address, state) != XRMA_DONE)
+		if (state != XRMA_PAGE_READY && fault_in_page(attempt, address, state) != XRMA_DONE)
 			return;
 	}
 }
 
 /* Only the span's own page has to work. */
-static enum xrma_result fault_in(struct request *request, enum xrma_page_state state)
+static enum xrma_result fault_in(struct attempt *attempt, enum xrma_page_state state)
 {
-	struct xrma_placement *placement = xrma_placement_begin(request->owner);
-	struct xrma_span *span = request->span;
+	struct xrma_placement *placement = xrma_placement_begin(attempt->owner);
+	struct xrma_span *span = attempt->span;
 	enum xrma_result result;
 
 	if (IS_ERR(placement))
 		return XRMA_NO_MEMORY;
-	result = fault_in_page(request, span->address, state);
-	if (result == XRMA_DONE && request->patience != XRMA_ONE_ATTEMPT)
-		fault_in_ahead(request);
+	result = fault_in_page(attempt, span->address, state);
+	if (result == XRMA_DONE && attempt->patience != XRMA_ONE_ATTEMPT)
+		fault_in_ahead(attempt);
 	xrma_placement_end(placement);
 
 	if (result != XRMA_DONE)
 		return result;
-	if (!request->vma)
+	if (!attempt->vma)
 		return XRMA_CHANGED;
+	xrma_span_look(attempt->owner, attempt->vma, span);
 	/* The rest of the window is most likely absent too, and not worth a walk. */
-	if (xrma_page_state(request->owner, request->vma, span->address, span->write) !=
-	    XRMA_PAGE_READY_HUGE) {
+	if (!span->huge) {
 		span->window = span->ahead;
 		span->faulted_in = true;
 	}
@@ -147,18 +147,18 @@ static enum xrma_result fault_in(struct request *request, enum xrma_page_state s
 enum xrma_result xrma_translate(struct xrma_space *owner, struct xrma_span *span,
 				enum xrma_patience patience)
 {
-	struct request request = { .owner = owner, .span = span, .patience = patience };
-	enum xrma_result result = lock_source(&request);
+	struct attempt attempt = { .owner = owner, .span = span, .patience = patience };
+	enum xrma_result result = lock_source(&attempt);
 	enum xrma_page_state state;
 
 	if (result != XRMA_DONE)
 		return result;
-	state = xrma_page_state(owner, request.vma, span->address, span->write);
-	if (state != XRMA_PAGE_READY && state != XRMA_PAGE_READY_HUGE)
-		result = fault_in(&request, state);
+	state = xrma_span_look(owner, attempt.vma, span);
+	if (!span->resident)
+		result = fault_in(&attempt, state);
 	if (result == XRMA_DONE)
-		result = xrma_snapshot_vma(owner, request.vma, span);
-	if (request.vma)
+		result = xrma_snapshot_vma(owner, attempt.vma, span);
+	if (attempt.vma)
 		xrma_owner_unlock(owner);
 	xrma_cache_trim(owner);
 	return result;
@@ -182,8 +182,8 @@ enum xrma_result xrma_translate_wait(struct xrma_space *owner, const struct xrma
 	struct xrma_range page = xrma_range_block(span->address, PAGE_SIZE);
 
 	for (;;) {
-		struct xrma_span attempt = *span;
-		enum xrma_result result = xrma_translate(owner, &attempt, XRMA_MAY_WAIT);
+		struct xrma_span copy = *span;
+		enum xrma_result result = xrma_translate(owner, &copy, XRMA_MAY_WAIT);
 
 		if (!xrma_may_pass(result))
 			return result;

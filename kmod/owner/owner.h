@@ -15,6 +15,8 @@
  * @write: they are wanted for writing
  * @guessed: nobody has asked for any page but the one at @address
  * @faulted_in: set when the page was not resident
+ * @resident: a hint that it is now, from xrma_span_look()
+ * @huge: and that it is part of a huge page
  */
 struct xrma_span {
 	unsigned long address;
@@ -23,6 +25,8 @@ struct xrma_span {
 	bool write;
 	bool guessed;
 	bool faulted_in;
+	bool resident;
+	bool huge;
 };
 
 /* All of @range that is in the chunk of its start. */
@@ -66,6 +70,17 @@ unsigned long xrma_walk(struct xrma_space *owner, struct vm_area_struct *vma,
 enum xrma_page_state xrma_page_state(struct xrma_space *owner, struct vm_area_struct *vma,
 				     unsigned long address, bool write);
 
+static inline enum xrma_page_state xrma_span_look(struct xrma_space *owner,
+						  struct vm_area_struct *vma,
+						  struct xrma_span *span)
+{
+	enum xrma_page_state state = xrma_page_state(owner, vma, span->address, span->write);
+
+	span->huge = state == XRMA_PAGE_READY_HUGE;
+	span->resident = span->huge || state == XRMA_PAGE_READY;
+	return state;
+}
+
 /* pending.c */
 void xrma_pending_init(struct xrma_space *space);
 void xrma_pending_note(struct xrma_space *space, const struct mmu_notifier_range *event,
@@ -83,12 +98,14 @@ int xrma_pending_wait(struct xrma_space *space, struct xrma_range range, bool hu
  * @address: the page that is needed
  * @trusted: the part of its chunk, around it, that no invalidation has touched
  * @lent: its entries are being used uncached, so an invalidation has to wait
+ * @no_chunk: the cache had none for it when it began
  */
 struct xrma_snapshot {
 	struct list_head link;
 	unsigned long address;
 	struct xrma_range trusted;
 	bool lent;
+	bool no_chunk;
 };
 
 /* Entries that are good until xrma_loan_end(), without being cached */
@@ -100,8 +117,7 @@ struct xrma_loan {
 bool xrma_snapshots_exclude(struct xrma_space *owner, struct xrma_range range);
 enum xrma_result xrma_snapshot_vma(struct xrma_space *owner, struct vm_area_struct *vma,
 				   const struct xrma_span *span);
-enum xrma_result xrma_snapshot(struct xrma_space *owner, const struct xrma_span *span,
-			       bool may_wait);
+enum xrma_result xrma_snapshot(struct xrma_space *owner, struct xrma_span *span, bool may_wait);
 bool xrma_loan_begin(struct xrma_space *owner, struct xrma_span *span, struct xrma_loan *loan);
 void xrma_loan_end(struct xrma_space *owner, struct xrma_loan *loan);
 struct xrma_range xrma_peek_run(struct xrma_space *owner, struct xrma_range range, bool write,

@@ -50,6 +50,8 @@ static enum xrma_result snapshot_begin(struct xrma_space *owner, struct vm_area_
 		xrma_pending_watch(owner);
 		result = XRMA_CHANGING;
 	} else {
+		snapshot->no_chunk = !snapshot->lent &&
+				     !xrma_cache_find(&owner->cache, snapshot->address);
 		list_add(&snapshot->link, &owner->snapshots);
 	}
 	spin_unlock(&owner->cache_lock);
@@ -76,85 +78,127 @@ static void dirty_clean_pages(const unsigned long *entries, unsigned long count)
 			set_page_dirty(xrma_entry_page(*entries));
 }
 
-/* What one walk found */
+/* What one walk found, and the memory to store it */
 struct batch {
 	struct xrma_range range;
+	unsigned long *entries;
 	unsigned long flags;
-	bool whole_chunk;	/* it was stored as one huge entry */
-	unsigned long entries[SNAPSHOT_BATCH];
+	bool last;		/* the snapshot ends with it */
+	bool whole_chunk;	/* it is stored as one huge entry */
+	struct xrma_cache_spare spare;
 };
 
-/* Cache what can still be trusted of @batch. False if @spare lacks the memory. */
-static bool try_store(struct xrma_space *owner, struct xrma_snapshot *snapshot, struct batch *batch,
-		      struct xrma_cache_spare *spare)
+/* Blank the entries outside @kept. */
+static void cut_batch(struct batch *batch, struct xrma_range kept)
 {
-	const unsigned long *entries = batch->entries;
-	bool clean = batch->flags & XRMA_ENTRY_CLEAN, stored = true;
+	unsigned long i;
+
+	for (i = 0; i < xrma_range_count(batch->range); i++)
+		if (!xrma_range_has(kept, batch->range.start + i * PAGE_SIZE))
+			batch->entries[i] = 0;
+}
+
+/* Cache what can still be trusted of @batch. False if it lacks the memory. */
+static bool try_store(struct xrma_space *owner, struct xrma_snapshot *snapshot, struct batch *batch)
+{
+	bool clean = batch->flags & XRMA_ENTRY_CLEAN, stored;
 	struct xrma_cache *cache = &owner->cache;
-	unsigned long bytes, count = 0;
-	struct xrma_range kept;
+	unsigned long bytes;
 
 	if (clean)
 		down_read(&owner->cache_sem);
 	spin_lock(&owner->cache_lock);
 	bytes = cache->bytes;
-	kept = xrma_range_intersect(batch->range, snapshot->trusted);
-	batch->whole_chunk = (entries[0] & XRMA_ENTRY_HUGE) &&
+	if (!xrma_range_covers(snapshot->trusted, batch->range))
+		cut_batch(batch, snapshot->trusted);
+	batch->whole_chunk = (batch->entries[0] & XRMA_ENTRY_HUGE) &&
 			     xrma_range_length(snapshot->trusted) == XRMA_CHUNK_SIZE;
-	if (batch->whole_chunk) {
-		count = 1;
-		stored = xrma_cache_store_huge(cache, spare, batch->range.start, entries[0]);
-	} else if (!xrma_range_empty(kept)) {
-		count = xrma_range_length(kept) >> PAGE_SHIFT;
-		entries += (kept.start - batch->range.start) >> PAGE_SHIFT;
-		stored = xrma_cache_store(cache, spare, kept, entries);
-	}
+	if (batch->whole_chunk)
+		stored = xrma_cache_store_huge(cache, &batch->spare, batch->range.start,
+					       batch->entries[0]);
+	else
+		stored = xrma_cache_store(cache, &batch->spare, batch->range, batch->entries);
 	if (cache->bytes != bytes)
 		xrma_count(owner, XRMA_COUNTER_CACHE_BYTES, cache->bytes - bytes);
+	if (stored && (batch->last || batch->whole_chunk))
+		list_del(&snapshot->link);
 	spin_unlock(&owner->cache_lock);
 
 	if (clean) {
 		if (stored)
-			dirty_clean_pages(entries, count);
+			dirty_clean_pages(batch->entries,
+					  batch->whole_chunk ? 1 : xrma_range_count(batch->range));
 		up_read(&owner->cache_sem);
 	}
 	return stored;
 }
 
-static enum xrma_result store_window(struct xrma_space *owner, struct vm_area_struct *vma,
-				     struct xrma_snapshot *snapshot, struct xrma_range window,
-				     bool write)
+/* Walk and store @batch. XRMA_DONE if it has the needed page, else XRMA_NOT_RESIDENT. */
+static enum xrma_result take_batch(struct xrma_space *owner, struct vm_area_struct *vma,
+				   struct xrma_snapshot *snapshot, struct batch *batch, bool write)
 {
-	unsigned long address = snapshot->address, walked = 0;
-	enum xrma_result result = XRMA_NOT_RESIDENT;
-	struct xrma_cache_spare spare = {};
-	struct batch batch;
+	struct xrma_run run = { .range = batch->range, .slots = batch->entries };
+	bool found;
 
-	for (; !xrma_range_empty(window); window.start = batch.range.end) {
-		batch.range = xrma_range(window.start,
-					 min(window.end, window.start + SNAPSHOT_BATCH * PAGE_SIZE));
-		batch.flags = xrma_walk(owner, vma, batch.range, batch.entries);
-		while (!try_store(owner, snapshot, &batch, &spare)) {
-			if (xrma_cache_spare_alloc(&owner->cache, &spare, address,
-						   !batch.whole_chunk)) {
-				result = XRMA_NO_MEMORY;
-				goto out;
-			}
-		}
-		if (batch.whole_chunk) {
-			result = xrma_entry_allows(batch.flags, write) ? XRMA_DONE : result;
-			walked++;
-			break;
-		}
-		walked += xrma_range_length(batch.range) >> PAGE_SHIFT;
-		if (xrma_range_has(batch.range, address) &&
-		    xrma_entry_allows(batch.entries[(address - batch.range.start) >> PAGE_SHIFT],
-				      write))
-			result = XRMA_DONE;
+	batch->flags = xrma_walk(owner, vma, batch->range, batch->entries);
+	/* Now, because the entries may be about to become the cache's. */
+	found = xrma_run_lookup(&run, snapshot->address, write);
+	while (!try_store(owner, snapshot, batch))
+		if (xrma_cache_spare_alloc(&owner->cache, &batch->spare, snapshot->address,
+					   batch->whole_chunk ? XRMA_CHUNK_HUGE : XRMA_CHUNK_TABLE))
+			return XRMA_NO_MEMORY;
+
+	if (batch->whole_chunk)
+		found = xrma_entry_allows(batch->flags, write);
+	xrma_count(owner, XRMA_COUNTER_WALKED_PAGES,
+		   batch->whole_chunk ? 1 : xrma_range_count(batch->range));
+	return found ? XRMA_DONE : XRMA_NOT_RESIDENT;
+}
+
+/* Get what a new chunk will most likely need, which saves a store that fails. */
+static int prepare_chunk(struct xrma_space *owner, const struct xrma_span *span,
+			 struct xrma_range window, struct batch *batch)
+{
+	enum xrma_chunk_kind kind = XRMA_CHUNK_TABLE;
+
+	if (span->huge)
+		kind = XRMA_CHUNK_HUGE;
+	else if (span->guessed &&
+		 xrma_range_covers(xrma_range_block(span->address, XRMA_BLOCK_SIZE), window))
+		kind = XRMA_CHUNK_BLOCK;
+	return xrma_cache_spare_alloc(&owner->cache, &batch->spare, span->address, kind);
+}
+
+static enum xrma_result store_window(struct xrma_space *owner, struct vm_area_struct *vma,
+				     struct xrma_snapshot *snapshot, const struct xrma_span *span,
+				     struct xrma_range window)
+{
+	unsigned long entries[SNAPSHOT_BATCH] __uninitialized;
+	enum xrma_result result = XRMA_NOT_RESIDENT;
+	/* Any one entry of a huge page tells all. */
+	unsigned long step = span->huge ? XRMA_BLOCK_SIZE : SNAPSHOT_BATCH * PAGE_SIZE;
+	struct batch batch = {};
+
+	if (span->resident && snapshot->no_chunk && prepare_chunk(owner, span, window, &batch))
+		result = XRMA_NO_MEMORY;
+	while (!batch.last && !batch.whole_chunk && result != XRMA_NO_MEMORY) {
+		enum xrma_result taken;
+
+		/* A table that nobody sees yet is filled in place, all at once. */
+		batch.range = window;
+		batch.entries = entries;
+		if (batch.spare.table)
+			batch.entries = batch.spare.table + xrma_chunk_slot(window.start);
+		else
+			batch.range.end = min(window.end, window.start + step);
+		batch.last = batch.range.end == window.end;
+		window.start = batch.range.end;
+
+		taken = take_batch(owner, vma, snapshot, &batch, span->write);
+		if (taken != XRMA_NOT_RESIDENT)
+			result = taken;
 	}
-out:
-	xrma_count(owner, XRMA_COUNTER_WALKED_PAGES, walked);
-	xrma_cache_spare_free(&owner->cache, &spare, address);
+	xrma_cache_spare_free(&owner->cache, &batch.spare, span->address);
 	return result;
 }
 
@@ -171,22 +215,24 @@ enum xrma_result xrma_snapshot_vma(struct xrma_space *owner, struct vm_area_stru
 
 	if (result != XRMA_DONE)
 		return result;
-	result = store_window(owner, vma, &snapshot, window, span->write);
-	snapshot_end(owner, &snapshot);
-	if (result != XRMA_NO_MEMORY && xrma_range_empty(snapshot.trusted))
-		return XRMA_CHANGED;
+	result = store_window(owner, vma, &snapshot, span, window);
+	/* Storing its last batch has unlisted it, and saved taking the lock again. */
+	if (result == XRMA_NO_MEMORY)
+		snapshot_end(owner, &snapshot);
+	else if (xrma_range_empty(snapshot.trusted))
+		result = XRMA_CHANGED;
 	return result;
 }
 
 /* The same, for a caller that has not locked the owner. */
-enum xrma_result xrma_snapshot(struct xrma_space *owner, const struct xrma_span *span,
-			       bool may_wait)
+enum xrma_result xrma_snapshot(struct xrma_space *owner, struct xrma_span *span, bool may_wait)
 {
 	struct vm_area_struct *vma;
 	enum xrma_result result = xrma_source_lock(owner, span, may_wait, &vma);
 
 	if (result != XRMA_DONE)
 		return result;
+	xrma_span_look(owner, vma, span);
 	result = xrma_snapshot_vma(owner, vma, span);
 	xrma_owner_unlock(owner);
 	xrma_cache_trim(owner);
@@ -211,7 +257,7 @@ bool xrma_loan_begin(struct xrma_space *owner, struct xrma_span *span, struct xr
 	loan->snapshot = (struct xrma_snapshot){ .address = span->address, .lent = true };
 	down_read(&owner->cache_sem);
 	if (snapshot_begin(owner, vma, &loan->snapshot, &span->window) == XRMA_DONE) {
-		unsigned long count = xrma_range_length(span->window) >> PAGE_SHIFT;
+		unsigned long count = xrma_range_count(span->window);
 
 		if ((xrma_walk(owner, vma, span->window, loan->entries) & XRMA_ENTRY_CLEAN) &&
 		    span->write)
@@ -237,16 +283,16 @@ struct xrma_range xrma_peek_run(struct xrma_space *owner, struct xrma_range rang
 				bool *cached)
 {
 	unsigned long end = range.start;
-	struct xrma_chunk *chunk;
+	struct xrma_run run;
 
 	range = xrma_span_of(range, write).window;
 	down_read(&owner->cache_sem);
-	chunk = xrma_cache_find(&owner->cache, range.start);
-	*cached = xrma_chunk_entry(chunk, range.start, write);
+	run = xrma_chunk_run(xrma_cache_find(&owner->cache, range.start), range, write);
+	*cached = xrma_run_lookup(&run, range.start, write);
 	/* Entries can appear meanwhile, so the first is not read again. */
 	do
 		end += PAGE_SIZE;
-	while (end < range.end && *cached == !!xrma_chunk_entry(chunk, end, write));
+	while (end < range.end && *cached == !!xrma_run_lookup(&run, end, write));
 	up_read(&owner->cache_sem);
 	return xrma_range(range.start, end);
 }

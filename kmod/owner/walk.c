@@ -46,7 +46,7 @@ static unsigned long entry_of_pmd(struct vm_area_struct *vma, pmd_t pmd, unsigne
 static unsigned long walk_ptes(struct vm_area_struct *vma, const pte_t *ptes,
 			       struct xrma_range range, unsigned long *entries)
 {
-	unsigned long count = xrma_range_length(range) >> PAGE_SHIFT, flags = 0, i = 0;
+	unsigned long count = xrma_range_count(range), flags = 0, i = 0;
 	const unsigned long address_bits = XRMA_PTE_ADDRESS_BITS;
 
 	while (i < count) {
@@ -85,7 +85,7 @@ static unsigned long fill_run(unsigned long first, unsigned long count, unsigned
 static unsigned long walk_hugetlb(struct xrma_space *owner, struct xrma_range range,
 				  unsigned long *entries)
 {
-	unsigned long count = xrma_range_length(range) >> PAGE_SHIFT, flags = 0, i;
+	unsigned long count = xrma_range_count(range), flags = 0, i;
 	struct hmm_range request = {
 		.notifier = &owner->notifier,
 		.start = range.start,
@@ -122,7 +122,7 @@ static unsigned long walk_hugetlb(struct xrma_space *owner, struct xrma_range ra
 noinline unsigned long xrma_walk(struct xrma_space *owner, struct vm_area_struct *vma,
 				 struct xrma_range range, unsigned long *entries)
 {
-	unsigned long count = xrma_range_length(range) >> PAGE_SHIFT, flags;
+	unsigned long count = xrma_range_count(range), flags;
 	pmd_t pmd;
 
 	if (is_vm_hugetlb_page(vma))

@@ -36,7 +36,7 @@ void xrma_zap(struct xrma_attachment *attachment, struct xrma_range source,
 /* Under the table's lock, because mprotect() clears each PTE for a moment. */
 static bool table_has_ptes(struct mm_struct *mm, pmd_t *pmd, struct xrma_range local)
 {
-	unsigned long left = xrma_range_length(local) >> PAGE_SHIFT;
+	unsigned long left = xrma_range_count(local);
 	pte_t *pte = pte_offset_kernel(pmd, local.start);
 	spinlock_t *lock = pte_lockptr(mm, pmd);
 

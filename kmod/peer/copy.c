@@ -40,16 +40,17 @@ static unsigned long to_page_end(unsigned long address)
 }
 
 /*
- * Copy up to @end, with the entries from the next byte's page on. The raw calls
+ * Copy as far as @run goes, which starts with the next byte's page. The raw calls
  * leave out the check of the kernel's side against slab and stack objects, which
  * a process's page never is. run_vector() has checked the user's side.
  */
-static __always_inline enum xrma_result copy_run(struct transfer *transfer, struct xrma_run run,
-						 unsigned long end)
+static __always_inline enum xrma_result copy_run(struct transfer *transfer,
+						 const struct xrma_run *run)
 {
-	unsigned long at = transfer->source.start, page;
+	unsigned long at = transfer->source.start, end = min(transfer->source.end, run->range.end);
 	enum xrma_result result = XRMA_DONE;
 	char __user *local = transfer->local;
+	unsigned long page;
 
 	lockdep_assert_held(&transfer->owner->cache_sem);
 
@@ -87,25 +88,24 @@ static __always_inline enum xrma_result copy_run(struct transfer *transfer, stru
 /* Take cache_sem, and find the entries from the next byte on. It is held even after a failure. */
 static __always_inline enum xrma_result lock_run(struct transfer *transfer, struct xrma_run *run)
 {
-	unsigned long at = transfer->source.start;
+	unsigned long at = transfer->source.start & PAGE_MASK;
 
 	down_read(&transfer->owner->cache_sem);
 	if (!xrma_permit_is_live(transfer->permit))
 		return XRMA_GONE;
-	if (!xrma_chunk_run(xrma_cache_find(&transfer->owner->cache, at), at, transfer->write, run))
-		return XRMA_NOT_CACHED;
-	return XRMA_DONE;
+	*run = xrma_chunk_run(xrma_cache_find(&transfer->owner->cache, at),
+			      xrma_range(at, xrma_range_block(at, STEP_BYTES).end), transfer->write);
+	return xrma_range_has(run->range, at) ? XRMA_DONE : XRMA_NOT_CACHED;
 }
 
 /* One step */
 static enum xrma_result copy_cached(struct transfer *transfer)
 {
-	unsigned long end = xrma_range_block(transfer->source.start, STEP_BYTES).end;
 	struct xrma_run run;
 	enum xrma_result result = lock_run(transfer, &run);
 
 	if (result == XRMA_DONE)
-		result = copy_run(transfer, run, min(transfer->source.end, end));
+		result = copy_run(transfer, &run);
 	up_read(&transfer->owner->cache_sem);
 	return result;
 }
@@ -116,7 +116,7 @@ static enum xrma_result copy_with_kernel(struct transfer *transfer, void *buffer
 {
 	struct xrma_run run;
 	enum xrma_result result = lock_run(transfer, &run);
-	unsigned long entry = result == XRMA_DONE ? xrma_run_entry(run, 0) : 0;
+	unsigned long entry = result == XRMA_DONE ? xrma_run_entry(&run, 0) : 0;
 
 	if (xrma_entry_allows(entry, transfer->write)) {
 		struct page *page = xrma_entry_page(entry);
@@ -188,8 +188,7 @@ static bool copy_uncached(struct transfer *transfer, struct xrma_span span)
 	if (!xrma_loan_begin(transfer->owner, &span, &loan))
 		return false;
 	if (xrma_permit_is_live(transfer->permit))
-		result = copy_run(transfer, (struct xrma_run){ .slots = loan.entries },
-				  min(transfer->source.end, span.window.end));
+		result = copy_run(transfer, &(struct xrma_run){ span.window, loan.entries });
 	xrma_loan_end(transfer->owner, &loan);
 	return result == XRMA_DONE;
 }

@@ -57,12 +57,19 @@ static vm_fault_t wait_and_repeat(struct vm_fault *vmf, const struct xrma_span *
 	return VM_FAULT_RETRY | VM_FAULT_NOPAGE;
 }
 
+static struct xrma_range block_in_segment(struct xrma_attachment *attachment, unsigned long address)
+{
+	return xrma_range_intersect(xrma_range_block(address, XRMA_BLOCK_SIZE),
+				    xrma_range_pages(attachment->permit->segment->range));
+}
+
 /* All that can be done without waiting for the owner. */
 static enum xrma_result serve(struct vm_fault *vmf, struct xrma_span *span, bool huge)
 {
 	struct xrma_attachment *attachment = vmf->vma->vm_private_data;
 	enum xrma_result result, failure = take_failure(vmf, span->address);
 	struct xrma_space *peer = attachment->permit->peer;
+	struct xrma_range window;
 
 	result = xrma_install(vmf->vma, vmf->pmd, span, vmf, huge);
 	if (result == XRMA_DONE)
@@ -74,7 +81,13 @@ static enum xrma_result serve(struct vm_fault *vmf, struct xrma_span *span, bool
 
 	xrma_count(peer, XRMA_COUNTER_MISSES, 1);
 	span->ahead = xrma_choose_ahead(vmf, span);
+	/* The block costs hardly more than a page, and the next small attachment may want it. */
+	window = span->window;
+	if (xrma_range_length(window) < XRMA_BLOCK_SIZE)
+		span->window = xrma_range_hull(window, block_in_segment(attachment, span->address));
 	result = xrma_translate(attachment->owner, span, XRMA_QUICK_ONLY);
+	if (!span->faulted_in)
+		span->window = window;
 	if (result != XRMA_DONE)
 		return result;
 	return xrma_install(vmf->vma, vmf->pmd, span, vmf, huge);

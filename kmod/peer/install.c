@@ -23,77 +23,85 @@ static pgprot_t protection_of(struct vm_area_struct *vma, bool writable)
 /* Only x86 drops a read-only TLB entry when a store faults on it, so that no flush is needed. */
 #define UPGRADES_IN_PLACE IS_ENABLED(CONFIG_X86_64)
 
-/* The PTEs are special and never executable, so no cache, tag or checker has to hear of them. */
-static __always_inline bool set_run(struct vm_area_struct *vma, pte_t *ptes, unsigned long count,
-				    struct xrma_run run, const pte_t *old_one)
+/* Make a PTE that is there already writable, if @pte is. It shows the same page. */
+static noinline bool upgrade_pte(pte_t *slot, pte_t pte)
+{
+	if (pte_write(READ_ONCE(*slot)) || !pte_write(pte))
+		return true;
+	if (UPGRADES_IN_PLACE)
+		set_pte(slot, pte);
+	return UPGRADES_IN_PLACE;
+}
+
+/*
+ * Returns false if a PTE could not be upgraded. Ours are special and never
+ * executable, so no cache, tag or checker has to hear of them.
+ */
+static __always_inline bool set_run(struct vm_area_struct *vma, pte_t *slot,
+				    const struct xrma_run *run)
 {
 	pte_t read_only = pte_mkspecial(pfn_pte(0, protection_of(vma, false)));
 	pte_t writable = pte_mkdirty(pte_mkspecial(pfn_pte(0, protection_of(vma, true))));
 	const pteval_t bits[] = {
-		pte_val(read_only),
-		pte_val(vma->vm_flags & VM_WRITE ? writable : read_only),
+		[0] = pte_val(read_only),
+		[XRMA_ENTRY_WRITE] = pte_val(vma->vm_flags & VM_WRITE ? writable : read_only),
 	};
-	bool blocked = false;
-	unsigned long i;
+	unsigned long count = xrma_range_count(run->range), i;
+	bool whole = true;
 
-	for (i = 0; i < count; i++) {
+	for (i = 0; i < count; i++, slot++) {
 		unsigned long entry = xrma_run_entry(run, i);
-		pte_t pte, old = READ_ONCE(ptes[i]);
+		pte_t pte;
 
 		if (unlikely(!entry))
 			continue;
-		pte = __pte(address_in_pte(entry) | (entry & XRMA_ENTRY_WRITE ? bits[1] : bits[0]));
-		/* A PTE that is there already shows the same page. */
-		if (unlikely(!pte_none(old))) {
-			if (pte_write(old) || !pte_write(pte))
-				continue;
-			blocked = !UPGRADES_IN_PLACE;
-			if (blocked)
-				continue;
-		}
-		set_pte(&ptes[i], unlikely(&ptes[i] == old_one) ? pte_mkold(pte) : pte);
+		pte = __pte(address_in_pte(entry) | bits[entry & XRMA_ENTRY_WRITE]);
+		if (likely(pte_none(READ_ONCE(*slot))))
+			set_pte(slot, pte);
+		else if (!upgrade_pte(slot, pte))
+			whole = false;
 	}
-	return blocked;
+	return whole;
 }
 
 /* Whether the peer goes on to use the far end of a guess decides the next. See window.c. */
-static long far_end_of_guess(const struct xrma_span *span)
+static void mark_end_of_guess(pte_t *ptes, const struct xrma_span *span, struct xrma_range mapped)
 {
-	long last = (xrma_range_length(span->window) >> PAGE_SHIFT) - 1;
+	pte_t *slot = span->address == mapped.start ? ptes + xrma_range_count(mapped) - 1 : ptes;
+	pte_t pte = READ_ONCE(*slot);
 
-	if (!span->faulted_in || !last)
-		return -1;
-	return span->address == span->window.start ? last : 0;
+	if (xrma_range_count(mapped) > 1 && !pte_none(pte))
+		set_pte(slot, pte_mkold(pte));
 }
 
 static enum xrma_result install_run(struct vm_area_struct *vma, pmd_t *pmd,
 				    const struct xrma_span *span, struct xrma_run run)
 {
-	pte_t *ptes = pte_offset_kernel(pmd, xrma_local_address(vma, span->window.start));
-	unsigned long count = xrma_range_length(span->window) >> PAGE_SHIFT;
+	pte_t *ptes = pte_offset_kernel(pmd, xrma_local_address(vma, run.range.start));
 	spinlock_t *lock = pte_lockptr(vma->vm_mm, pmd);
-	long far_end = far_end_of_guess(span);
-	bool blocked;
+	bool whole;
 
 	spin_lock(lock);
-	/* The common case gets a loop of its own, without the tests for the others. */
-	if (run.slots && far_end < 0)
-		blocked = set_run(vma, ptes, count, run, NULL);
+	/* Each kind of run gets a loop of its own. */
+	if (run.slots)
+		whole = set_run(vma, ptes, &run);
 	else
-		blocked = set_run(vma, ptes, count, run, far_end < 0 ? NULL : ptes + far_end);
+		whole = set_run(vma, ptes, &(struct xrma_run){ run.range, NULL, run.huge });
+	if (span->faulted_in)
+		mark_end_of_guess(ptes, span, run.range);
 	spin_unlock(lock);
-	return blocked && span->write ? XRMA_IN_THE_WAY : XRMA_DONE;
+	return whole || !span->write ? XRMA_DONE : XRMA_IN_THE_WAY;
 }
 #else
 /* Ten times dearer, but other architectures do not export what setting a PTE takes. */
 static enum xrma_result install_run(struct vm_area_struct *vma, pmd_t *pmd,
 				    const struct xrma_span *span, struct xrma_run run)
 {
-	unsigned long address = xrma_local_address(vma, span->window.start), i;
+	unsigned long address = xrma_local_address(vma, run.range.start), i;
 	const pte_t *ptes = pte_offset_kernel(pmd, address);
 
-	for (i = 0; i < xrma_range_length(span->window) >> PAGE_SHIFT; i++, address += PAGE_SIZE) {
-		unsigned long entry = xrma_run_entry(run, i);
+	for (i = 0; i < xrma_range_count(run.range); i++, address += PAGE_SIZE) {
+		unsigned long entry = xrma_run_entry(&run, i);
 		bool writable = entry & XRMA_ENTRY_WRITE;
 		pte_t old = READ_ONCE(ptes[i]);
 
@@ -125,7 +133,6 @@ static enum xrma_result install_pmd(struct vm_fault *vmf, unsigned long entry)
 static enum xrma_result install_cached(struct vm_area_struct *vma, pmd_t *pmd,
 				       const struct xrma_span *span, struct vm_fault *huge_vmf)
 {
-	unsigned long needed = (span->address - span->window.start) >> PAGE_SHIFT;
 	struct xrma_attachment *attachment = vma->vm_private_data;
 	pmd_t current_pmd = READ_ONCE(*pmd);
 	struct xrma_run run;
@@ -134,17 +141,16 @@ static enum xrma_result install_cached(struct vm_area_struct *vma, pmd_t *pmd,
 	if (!xrma_permit_is_live(attachment->permit) || READ_ONCE(attachment->broken))
 		return XRMA_GONE;
 	/* From here on only @run is used: the chunk can change under us. */
-	if (!xrma_chunk_run(xrma_cache_find(&attachment->owner->cache, span->address),
-			    span->window.start, span->write, &run) ||
-	    !xrma_entry_allows(xrma_run_entry(run, needed), span->write))
+	run = xrma_chunk_run(xrma_cache_find(&attachment->owner->cache, span->address),
+			     span->window, span->write);
+	if (!xrma_run_lookup(&run, span->address, span->write))
 		return XRMA_NOT_CACHED;
 
 	as_pmd = huge_vmf && !run.slots && !xrma_pmd_is_table(current_pmd) &&
 		 xrma_pmd_can_map(xrma_entry_pfn(run.huge));
 	if (!as_pmd && pmd_none(current_pmd))
 		return XRMA_NO_TABLE;
-	if (!xrma_arm(attachment, vma,
-		      as_pmd ? xrma_range_block(span->address, PMD_SIZE) : span->window))
+	if (!xrma_arm(attachment, vma, as_pmd ? xrma_range_block(span->address, PMD_SIZE) : run.range))
 		return XRMA_OTHER_VMA;
 	if (as_pmd)
 		return install_pmd(huge_vmf, run.huge);

@@ -10,8 +10,7 @@
 #include "peer/peer.h"
 
 /* A fault maps one block, or four next to a mapped one, or all that it can next to four. */
-#define WINDOW_BLOCK	(16 * PAGE_SIZE)
-#define WINDOW_RAMP	(4 * WINDOW_BLOCK)
+#define WINDOW_RAMP	(4 * XRMA_BLOCK_SIZE)
 #define WINDOW_MOST	(512 * PAGE_SIZE)
 /* With so many blocks mapped in WINDOW_MOST, access is dense even if it has no direction. */
 #define DENSE_BLOCKS	6
@@ -39,7 +38,7 @@ struct xrma_range xrma_window_bounds(struct vm_area_struct *vma, unsigned long s
 				    xrma_range_block(source, XRMA_CHUNK_SIZE));
 }
 
-static struct view view_of(struct vm_fault *vmf, const struct xrma_span *span)
+static __always_inline struct view view_of(struct vm_fault *vmf, const struct xrma_span *span)
 {
 	struct xrma_attachment *attachment = vmf->vma->vm_private_data;
 	pmd_t pmd = READ_ONCE(*vmf->pmd);
@@ -91,10 +90,10 @@ static bool was_used(const struct view *view, unsigned long source)
 
 static bool is_dense(const struct view *view)
 {
-	unsigned long pages = xrma_range_length(view->bounds) >> PAGE_SHIFT, page;
+	unsigned long pages = xrma_range_count(view->bounds), page;
 	unsigned int mapped = 0;
 
-	for (page = 0; view->ptes && page < pages; page += WINDOW_BLOCK / PAGE_SIZE)
+	for (page = 0; view->ptes && page < pages; page += XRMA_BLOCK_PAGES)
 		if (pte_serves(READ_ONCE(view->ptes[page]), view->write) && ++mapped == DENSE_BLOCKS)
 			return true;
 	return false;
@@ -108,23 +107,26 @@ static struct xrma_range grow_over_gap(const struct view *view, struct xrma_rang
 	if (!view->ptes)
 		return limit;
 	while (block.end < limit.end && !is_mapped(view, block.end))
-		block.end += WINDOW_BLOCK;
+		block.end += XRMA_BLOCK_SIZE;
 	while (block.start > limit.start && !is_mapped(view, block.start - PAGE_SIZE))
-		block.start -= min(block.start, WINDOW_BLOCK);
+		block.start -= min(block.start, XRMA_BLOCK_SIZE);
 	return xrma_range_intersect(block, limit);
 }
 
 /* The pages that are mapped with the one at @address, if they are resident. */
 struct xrma_range xrma_choose_window(struct vm_fault *vmf, const struct xrma_span *span)
 {
-	struct view view = view_of(vmf, span);
-	struct xrma_range block = xrma_range_intersect(xrma_range_block(span->address, WINDOW_BLOCK),
-						       view.bounds);
-	struct xrma_range limit = view.bounds;
+	struct xrma_range limit = xrma_window_bounds(vmf->vma, span->address, WINDOW_MOST);
+	struct xrma_range block = xrma_range_block(span->address, XRMA_BLOCK_SIZE);
+	struct view view;
+
+	if (xrma_range_covers(block, limit))
+		return limit;
+	block = xrma_range_intersect(block, limit);
+	view = view_of(vmf, span);
 
 	/* A block that is partly mapped was tried before, so the rest of the window was too. */
-	if (xrma_range_covers(block, limit) || is_mapped(&view, block.start) ||
-	    is_mapped(&view, block.end - PAGE_SIZE))
+	if (is_mapped(&view, block.start) || is_mapped(&view, block.end - PAGE_SIZE))
 		return block;
 
 	if (is_mapped(&view, block.start - PAGE_SIZE)) {
@@ -160,9 +162,13 @@ static unsigned long ahead_of_run(const struct view *view, unsigned long address
 struct xrma_range xrma_choose_ahead(struct vm_fault *vmf, const struct xrma_span *span)
 {
 	struct xrma_range ahead = xrma_range_block(span->address, PAGE_SIZE);
-	struct view view = view_of(vmf, span);
-	unsigned long forward = ahead_of_run(&view, span->address, -(long)PAGE_SIZE);
+	unsigned long forward;
+	struct view view;
 
+	if (xrma_range_covers(ahead, span->window))
+		return ahead;
+	view = view_of(vmf, span);
+	forward = ahead_of_run(&view, span->address, -(long)PAGE_SIZE);
 	if (forward && !is_mapped(&view, ahead.end))
 		ahead.end = ahead.start + forward;
 	else if (!forward)
