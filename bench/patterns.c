@@ -161,11 +161,10 @@ static void allocate(void)
 			    sharing | MAP_ANONYMOUS, -1, 0);
 
 	require(buffer != MAP_FAILED, "mmap");
-	buffer += -(uintptr_t)buffer % HUGE_PAGE;
-	madvise(buffer, BYTES, source->huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-	source->address = buffer;
+	source->address = buffer + -(uintptr_t)buffer % HUGE_PAGE;
+	madvise(source->address, BYTES, source->huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	for (size_t page = 0; first_value() && page < PAGES; page++)
-		*(uint64_t *)(buffer + page * PAGE) = first_value();
+		*(uint64_t *)(source->address + page * PAGE) = first_value();
 
 	if (pattern.memory == FORKED)
 		start_child();

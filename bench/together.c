@@ -13,7 +13,7 @@
 
 static struct {
 	int working, ready;
-	double spent[PEERS];
+	double spent[PEERS]; /* microseconds */
 	long faults[PEERS];
 } * shared;
 
@@ -45,7 +45,7 @@ static struct stopwatch start_with_the_other(void)
 
 static void stop(struct stopwatch watch, size_t units)
 {
-	shared->spent[self] = (now() - watch.start) / units;
+	shared->spent[self] = (now() - watch.start) / 1000 / units;
 	shared->faults[self] = faults_so_far() - watch.faults;
 }
 

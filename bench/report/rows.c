@@ -7,12 +7,16 @@
 const struct method methods[] = {
 	{ "xrma", "xrma", OURS },
 	{ "xrma-xpmem", "xrma's /dev/xpmem", OURS },
+	{ "xrma-linked", "xrma, linked", OURS },
+	{ "xrma-one-call", "xrma, in one call", OURS },
 	{ "XPMEM", "XPMEM", RIVAL },
 	{ "CMA", "CMA", RIVAL },
 	{ "UCX", "UCX", RIVAL },
 	{ "shm-XPMEM", "shm 2 on XPMEM", RIVAL },
 	{ "shm", "shm 1.17", RIVAL },
+	{ "tcp", "tcp alone", RIVAL },
 	{ "shm-on-xrma", "shm 2 on xrma", YARDSTICK },
+	{ "bare-key", "a bare key", YARDSTICK },
 	{ "memfd", "memfd", YARDSTICK },
 	{ "memcpy", "memcpy", YARDSTICK },
 	{ "no-device", "no module", YARDSTICK },
@@ -28,13 +32,13 @@ const struct method methods[] = {
 #define INSTRUCTIONS(most) \
 	{ "at most " #most " instructions", .limit = (most), .instructions_only = true }
 #define CHEAPER(times, method) \
-	{ #times "x cheaper than " method, 1.0 / (times), .reference_method = method }
-#define NO_DEARER(method) { "no dearer than " method, 1, .reference_method = method }
+	{ #times "x cheaper than " method, 1.0 / (times), .reference_method = (method) }
+#define NO_DEARER(method) { "no dearer than " method, 1, .reference_method = (method) }
 #define WITHIN(percent, method) \
-	{ "within " #percent "% of " method, 1 + (percent) / 100.0, .reference_method = method }
-#define OF_ROW(row, share, text) { text, share, .reference_row = row }
+	{ "within " #percent "% of " method, 1 + (percent) / 100.0, .reference_method = (method) }
+#define OF_ROW(row, share, text) { text, share, .reference_row = (row) }
 #define GAIN_AS_IN(row) \
-	{ "75% of x86-64's gain over memfd", 1 / 0.75, "memfd", .as_in_row = row, \
+	{ "75% of x86-64's gain over memfd", 1 / 0.75, "memfd", .as_in_row = (row), \
 	  .instructions_only = true }
 /* `gain` is XPMEM's cost over xrma's. */
 #define PATTERN(name, gain, text) \
@@ -177,10 +181,10 @@ static const struct row locks[] = {
 };
 
 static const struct row together[] = {
-	ROW_IN("ns", "alone-touch", "First touch, a page: one peer", NO_TARGET),
-	ROW_IN("ns", "together-touch", "First touch, a page: two peers at once", NO_TARGET),
-	ROW_IN("ns", "alone-cycle", "Attach, touch, detach 4 KiB: one peer", NO_TARGET),
-	ROW_IN("ns", "together-cycle", "Attach, touch, detach 4 KiB: two peers at once", NO_TARGET),
+	ROW_IN("µs", "alone-touch", "First touch, a page: one peer", NO_TARGET),
+	ROW_IN("µs", "together-touch", "First touch, a page: two peers at once", NO_TARGET),
+	ROW_IN("µs", "alone-cycle", "Attach, touch, detach 4 KiB: one peer", NO_TARGET),
+	ROW_IN("µs", "together-cycle", "Attach, touch, detach 4 KiB: two peers at once", NO_TARGET),
 	{ 0 },
 };
 
@@ -202,6 +206,14 @@ static const struct row keys[] = {
 	{ 0 },
 };
 
+static const struct row table[] = {
+	ROW("table-near-2", "Resolve an address on this node, 2 regions", WITHIN(100, "bare-key")),
+	ROW("table-far-2", "Resolve one on another node, 2 regions", WITHIN(100, "bare-key")),
+	ROW("table-near-1024", "Resolve an address on this node, 1,024 regions", NO_TARGET),
+	ROW("table-far-1024", "Resolve one on another node, 1,024 regions", NO_TARGET),
+	{ 0 },
+};
+
 static const struct row provider[] = {
 	ROW("fi-write", "fi_write, 8 bytes", CHEAPER(3, "shm")),
 	ROW("fi-read", "fi_read, 8 bytes", CHEAPER(3, "shm")),
@@ -209,6 +221,29 @@ static const struct row provider[] = {
 	ROW("fi-write-1m", "fi_write, 1 MiB", WITHIN(5, "memcpy")),
 	ROW("fi-send", "Message, 8 bytes", NO_DEARER("shm")),
 	ROW("fi-send-1m", "Message, 1 MiB, reused buffer, less the copy", NO_DEARER("shm-XPMEM")),
+	{ 0 },
+};
+
+#define FOOTPRINT(ranks, pair_target) \
+	ROW_IN("KiB", "fi-open-" #ranks, "Address space of an endpoint, " #ranks " ranks", \
+	       AT_MOST(4096, "at most 4 MiB")), \
+	ROW_IN("KiB", "fi-peer-" #ranks, "Address space for each peer, " #ranks " ranks", \
+	       AT_MOST(2048, "at most 2 MiB")), \
+	ROW_IN("KiB", "fi-pair-" #ranks, "Memory for each pair that has talked, " #ranks " ranks", \
+	       pair_target), \
+	ROW("fi-departure-" #ranks, "A poll after a peer has closed, " #ranks " ranks", NO_TARGET)
+
+static const struct row footprint[] = {
+	/* Among few ranks, each one's own memory outweighs the pairs'. */
+	FOOTPRINT(16, NO_TARGET),
+	FOOTPRINT(64, AT_MOST(15, "1 GB at 256 ranks")),
+	ROW("fi-directed", "A directed receive, behind 50,000 other messages", NO_TARGET),
+	{ 0 },
+};
+
+static const struct row linked[] = {
+	ROW("linked-local", "Linked mode: 8-byte put within the node", INSTRUCTIONS(494)),
+	ROW("linked-remote", "Linked mode: 8-byte put by the network", WITHIN(10, "tcp")),
 	{ 0 },
 };
 
@@ -235,7 +270,10 @@ const struct section sections[] = {
 	{ "together", "Two CPUs", together, WITH_RANGE },
 	{ "arm64", "arm64", arm64, WITH_FAULTS },
 	{ "keys", "Keys", keys, NO_DETAIL },
+	{ "table", "The region table", table, NO_DETAIL },
 	{ "provider", "The provider", provider, NO_DETAIL },
+	{ "footprint", "The provider on a full node", footprint, NO_DETAIL },
+	{ "linked", "Jobs that span nodes", linked, NO_DETAIL },
 	{ 0 },
 };
 
