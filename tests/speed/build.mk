@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-tests/speed-programs: $(addprefix $(B)/bench/,demo report touch)
+tests/speed-programs: $(addprefix $(B)/bench/,demo report touch patterns)
