@@ -6,6 +6,7 @@
  *
  * $PATTERNS lists the rows, each as MEMORY:ACCESS:ORDER:PEERS. docs/performance.md has the words.
  */
+#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -160,7 +161,8 @@ static void allocate(void)
 	char *buffer = mmap(NULL, BYTES + 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
 			    sharing | MAP_ANONYMOUS, -1, 0);
 
-	require(buffer != MAP_FAILED, "mmap");
+	if (buffer == MAP_FAILED)
+		give_up("mmap", strerror(errno));
 	source->address = buffer + -(uintptr_t)buffer % HUGE_PAGE;
 	madvise(source->address, BYTES, source->huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	for (size_t page = 0; first_value() && page < PAGES; page++)
