@@ -112,7 +112,7 @@ TEST(mremap_that_shrinks_and_grows)
 	ck_assert(peer_sees_zeros(&share, PAGE, LENGTH - PAGE));
 }
 
-TEST(mremap_that_leaves_the_mapping_behind)
+TEST(mremap_that_leaves_the_mapping_behind, .tags = "dontunmap")
 {
 	struct share share = share_warm(LENGTH);
 	char *away;
