@@ -10,6 +10,7 @@ void xrma_cache_init(struct xrma_cache *cache)
 	xa_init_flags(&cache->chunks, XA_FLAGS_ACCOUNT);
 	INIT_LIST_HEAD(&cache->by_age);
 	cache->latest = NULL;
+	cache->latest_address = ULONG_MAX;
 	cache->bytes = 0;
 	cache->added = 0;
 }
@@ -70,22 +71,32 @@ void xrma_cache_spare_free(struct xrma_cache *cache, struct xrma_cache_spare *sp
 static void set_latest(struct xrma_cache *cache, struct xrma_chunk *chunk)
 {
 	/* Every hit reads it, so it is written no more than it must be. */
-	if (cache->latest != chunk)
-		smp_store_release(&cache->latest, chunk);	/* after the chunk's address */
+	if (cache->latest == chunk)
+		return;
+	smp_store_release(&cache->latest, chunk);	/* after the chunk's address */
+	WRITE_ONCE(cache->latest_address, chunk ? chunk->address : ULONG_MAX);
 }
 
-static struct xrma_chunk *add_chunk(struct xrma_cache *cache, struct xrma_cache_spare *spare,
-				    unsigned long address)
+/* The chunk at @address, which is the spare one if there was none; or NULL. */
+static struct xrma_chunk *find_or_add(struct xrma_cache *cache, struct xrma_cache_spare *spare,
+				      unsigned long address)
 {
-	struct xrma_chunk *chunk = spare->chunk;
+	const gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
+	unsigned long index = address / XRMA_CHUNK_SIZE;
+	struct xrma_chunk *chunk = spare->chunk, *old;
 
 	if (!chunk)
-		return NULL;
+		return xrma_cache_find(cache, address);
 	chunk->address = ALIGN_DOWN(address, XRMA_CHUNK_SIZE);
-	spare->index_is_short = xa_is_err(xa_store(&cache->chunks, address / XRMA_CHUNK_SIZE, chunk,
-						   GFP_NOWAIT | __GFP_NOWARN));
-	if (spare->index_is_short)
-		return NULL;
+	/* This fails if the place is taken, but also if it is only reserved. */
+	if (xa_insert(&cache->chunks, index, chunk, gfp)) {
+		old = xrma_cache_find(cache, address);
+		if (old)
+			return old;
+		spare->index_is_short = xa_is_err(xa_store(&cache->chunks, index, chunk, gfp));
+		if (spare->index_is_short)
+			return NULL;
+	}
 	spare->chunk = NULL;
 	chunk->serial = ++cache->added;
 	list_add_tail(&chunk->age, &cache->by_age);
@@ -167,14 +178,12 @@ bool xrma_cache_store(struct xrma_cache *cache, struct xrma_cache_spare *spare,
 	if (i == count)
 		return true;
 
-	chunk = xrma_cache_find(cache, range.start);
-	if (!chunk) {
-		if (!spare->chunk || !(spare->table || has_slots(spare->chunk, range)))
-			return false;
-		chunk = add_chunk(cache, spare, range.start);
-		if (!chunk)
-			return false;
-	}
+	/* A new chunk must not be left empty. */
+	if (spare->chunk && !spare->table && !has_slots(spare->chunk, range))
+		return false;
+	chunk = find_or_add(cache, spare, range.start);
+	if (!chunk)
+		return false;
 	set_latest(cache, chunk);
 	if (!has_slots(chunk, range)) {
 		if (!spare->table)
@@ -193,10 +202,9 @@ bool xrma_cache_store(struct xrma_cache *cache, struct xrma_cache_spare *spare,
 bool xrma_cache_store_huge(struct xrma_cache *cache, struct xrma_cache_spare *spare,
 			   unsigned long address, unsigned long entry)
 {
-	struct xrma_chunk *chunk = xrma_cache_find(cache, address);
+	struct xrma_chunk *chunk = find_or_add(cache, spare, address);
 
 	entry -= xrma_chunk_slot(address) * PAGE_SIZE;
-	chunk = chunk ?: add_chunk(cache, spare, address);
 	if (!chunk)
 		return false;
 	WRITE_ONCE(chunk->huge, merge_entry(chunk->huge, entry));

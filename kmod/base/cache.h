@@ -52,6 +52,7 @@ struct xrma_chunk {
 struct xrma_cache {
 	struct xarray chunks;
 	struct xrma_chunk *latest;	/* changed last, and so likely to be asked for; or NULL */
+	unsigned long latest_address;	/* for those who may not look into it */
 	struct list_head by_age;
 	unsigned long bytes;
 	unsigned int added;
@@ -111,6 +112,13 @@ static inline struct xrma_chunk *xrma_cache_find(struct xrma_cache *cache, unsig
 	if (chunk && chunk->address == ALIGN_DOWN(address, XRMA_CHUNK_SIZE))
 		return chunk;
 	return xa_load(&cache->chunks, address / XRMA_CHUNK_SIZE);
+}
+
+/* A hint, which needs no lock at all */
+static inline bool xrma_cache_lacks_chunk(struct xrma_cache *cache, unsigned long address)
+{
+	return READ_ONCE(cache->latest_address) != ALIGN_DOWN(address, XRMA_CHUNK_SIZE) &&
+	       !xa_load(&cache->chunks, address / XRMA_CHUNK_SIZE);
 }
 
 /* Where @chunk keeps its entries for @range, which is cut to those that it has room for. */

@@ -285,6 +285,11 @@ static inline bool xrma_permit_is_live(const struct xrma_permit *permit)
 	return !READ_ONCE(permit->released) && !READ_ONCE(permit->segment->gone);
 }
 
+static inline bool xrma_attachment_is_live(const struct xrma_attachment *attachment)
+{
+	return xrma_permit_is_live(attachment->permit) && !READ_ONCE(attachment->broken);
+}
+
 static inline struct xrma_permit *xrma_permit_find(struct xrma_space *peer, u64 id)
 {
 	lockdep_assert_held(&peer->permits_lock);

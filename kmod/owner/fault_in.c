@@ -183,8 +183,10 @@ enum xrma_result xrma_translate_wait(struct xrma_space *owner, const struct xrma
 
 	for (;;) {
 		struct xrma_span copy = *span;
-		enum xrma_result result = xrma_translate(owner, &copy, XRMA_MAY_WAIT);
+		enum xrma_result result;
 
+		copy.no_chunk = xrma_cache_lacks_chunk(&owner->cache, span->address);
+		result = xrma_translate(owner, &copy, XRMA_MAY_WAIT);
 		if (!xrma_may_pass(result))
 			return result;
 		if (result == XRMA_CHANGING)

@@ -15,7 +15,8 @@
  * @write: they are wanted for writing
  * @guessed: nobody has asked for any page but the one at @address
  * @faulted_in: set when the page was not resident
- * @resident: a hint that it is now, from xrma_span_look()
+ * @no_chunk: a hint that the cache has no chunk for it
+ * @resident: a hint that the page is resident now, from xrma_span_look()
  * @huge: and that it is part of a huge page
  */
 struct xrma_span {
@@ -25,6 +26,7 @@ struct xrma_span {
 	bool write;
 	bool guessed;
 	bool faulted_in;
+	bool no_chunk;
 	bool resident;
 	bool huge;
 };
@@ -98,14 +100,12 @@ int xrma_pending_wait(struct xrma_space *space, struct xrma_range range, bool hu
  * @address: the page that is needed
  * @trusted: the part of its chunk, around it, that no invalidation has touched
  * @lent: its entries are being used uncached, so an invalidation has to wait
- * @no_chunk: the cache had none for it when it began
  */
 struct xrma_snapshot {
 	struct list_head link;
 	unsigned long address;
 	struct xrma_range trusted;
 	bool lent;
-	bool no_chunk;
 };
 
 /* Entries that are good until xrma_loan_end(), without being cached */

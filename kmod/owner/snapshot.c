@@ -50,8 +50,6 @@ static enum xrma_result snapshot_begin(struct xrma_space *owner, struct vm_area_
 		xrma_pending_watch(owner);
 		result = XRMA_CHANGING;
 	} else {
-		snapshot->no_chunk = !snapshot->lent &&
-				     !xrma_cache_find(&owner->cache, snapshot->address);
 		list_add(&snapshot->link, &owner->snapshots);
 	}
 	spin_unlock(&owner->cache_lock);
@@ -179,7 +177,7 @@ static enum xrma_result store_window(struct xrma_space *owner, struct vm_area_st
 	unsigned long step = span->huge ? XRMA_BLOCK_SIZE : SNAPSHOT_BATCH * PAGE_SIZE;
 	struct batch batch = {};
 
-	if (span->resident && snapshot->no_chunk && prepare_chunk(owner, span, window, &batch))
+	if (span->resident && span->no_chunk && prepare_chunk(owner, span, window, &batch))
 		result = XRMA_NO_MEMORY;
 	while (!batch.last && !batch.whole_chunk && result != XRMA_NO_MEMORY) {
 		enum xrma_result taken;
@@ -232,6 +230,7 @@ enum xrma_result xrma_snapshot(struct xrma_space *owner, struct xrma_span *span,
 
 	if (result != XRMA_DONE)
 		return result;
+	span->no_chunk = xrma_cache_lacks_chunk(&owner->cache, span->address);
 	xrma_span_look(owner, vma, span);
 	result = xrma_snapshot_vma(owner, vma, span);
 	xrma_owner_unlock(owner);

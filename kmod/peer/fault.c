@@ -71,19 +71,24 @@ static enum xrma_result serve(struct vm_fault *vmf, struct xrma_span *span, bool
 	struct xrma_space *peer = attachment->permit->peer;
 	struct xrma_range window;
 
-	result = xrma_install(vmf->vma, vmf->pmd, span, vmf, huge);
-	if (result == XRMA_DONE)
-		xrma_count(peer, XRMA_COUNTER_HITS, 1);
-	if (result != XRMA_NOT_CACHED)
-		return result;
+	if (!xrma_attachment_is_live(attachment))
+		return XRMA_GONE;
+	span->no_chunk = xrma_cache_lacks_chunk(&attachment->owner->cache, span->address);
+	if (!span->no_chunk) {
+		result = xrma_install(vmf->vma, vmf->pmd, span, vmf, huge);
+		if (result == XRMA_DONE)
+			xrma_count(peer, XRMA_COUNTER_HITS, 1);
+		if (result != XRMA_NOT_CACHED)
+			return result;
+	}
 	if (failure != XRMA_DONE)
 		return failure;
 
 	xrma_count(peer, XRMA_COUNTER_MISSES, 1);
 	span->ahead = xrma_choose_ahead(vmf, span);
-	/* The block costs hardly more than a page, and the next small attachment may want it. */
+	/* In a chunk that is in use, the next small attachment may well want the same block. */
 	window = span->window;
-	if (xrma_range_length(window) < XRMA_BLOCK_SIZE)
+	if (!span->no_chunk && xrma_range_length(window) < XRMA_BLOCK_SIZE)
 		span->window = xrma_range_hull(window, block_in_segment(attachment, span->address));
 	result = xrma_translate(attachment->owner, span, XRMA_QUICK_ONLY);
 	if (!span->faulted_in)

@@ -138,7 +138,7 @@ static enum xrma_result install_cached(struct vm_area_struct *vma, pmd_t *pmd,
 	struct xrma_run run;
 	bool as_pmd;
 
-	if (!xrma_permit_is_live(attachment->permit) || READ_ONCE(attachment->broken))
+	if (!xrma_attachment_is_live(attachment))
 		return XRMA_GONE;
 	/* From here on only @run is used: the chunk can change under us. */
 	run = xrma_chunk_run(xrma_cache_find(&attachment->owner->cache, span->address),
