@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-$(call program,bin/xrma,$(wildcard tools/*.c),-lxrma -ldl)
+$(call program,bin/xrma,$(wildcard tools/*.c tools/*/*.c),-lxrma -ldl,-Itools)

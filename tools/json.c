@@ -71,6 +71,14 @@ void json_integer(const char *key, uint64_t value)
 	printf("%" PRIu64, value);
 }
 
+void json_pid(const char *key, int32_t pid)
+{
+	if (pid)
+		json_integer(key, (uint64_t)pid);
+	else
+		json_null(key);
+}
+
 void json_real(const char *key, double value)
 {
 	if (isnan(value)) {

@@ -14,6 +14,8 @@ void json_end_array(void);
 void json_null(const char *key);
 void json_bool(const char *key, bool value);
 void json_integer(const char *key, uint64_t value);
+/* 0, a process that the caller cannot see, gives null. */
+void json_pid(const char *key, int32_t pid);
 /* NaN gives null. */
 void json_real(const char *key, double value);
 /* NULL gives null. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,34 +15,44 @@
 #define MAX_INTERVAL 86400.0
 
 static const char help[] =
-	"Usage: xrma doctor [--json]\n"
-	"       xrma ls     [--json] [--pid PID]\n"
-	"       xrma stat   [--json] [--pid PID] [--interval SECONDS [--count N]]\n"
+	"Usage: xrma doctor   [--json]\n"
+	"       xrma selftest [--json]\n"
+	"       xrma ls       [--json] [--long | --summary] [--pid PID] [--user USER]\n"
+	"                     [--cgroup CGROUP]\n"
+	"       xrma stat     [--json] [--pid PID] [--interval SECONDS [--count N]]\n"
 	"\n"
 	"Commands:\n"
-	"  doctor  check that this node is ready, and name the fix for what is not\n"
-	"  ls      show who exports what, who maps it, and the bytes pinned\n"
-	"  stat    show counters, hit rates and the reasons for SIGBUS\n"
+	"  doctor    check that this node is ready, and name the fix for what is not\n"
+	"  selftest  test the module on this kernel, and time it on this hardware\n"
+	"  ls        show who exports what, who maps it, and the bytes pinned\n"
+	"  stat      show counters, hit rates and the reasons for SIGBUS\n"
 	"\n"
 	"Options:\n"
 	"  -j, --json              write JSON, one object a line\n"
+	"  -l, --long              list everything, even past a screenful\n"
+	"  -s, --summary           give one line for each job\n"
 	"  -p, --pid PID           show one process\n"
+	"  -u, --user USER         show the processes of a user, by name or number\n"
+	"  -g, --cgroup CGROUP     show those in or under a cgroup, such as job_1234\n"
 	"  -i, --interval SECONDS  report what happens in each interval\n"
 	"  -c, --count N           stop after N reports\n"
 	"  -h, --help              show this text\n"
 	"  -V, --version           show the version\n"
 	"\n"
-	"Exit status: 0 success, 1 failure, 2 bad usage, 3 ls or stat cannot open /dev/xrma.\n";
+	"Exit status: 0 success, 1 failure, 2 bad usage, 3 selftest, ls or stat cannot\n"
+	"open /dev/xrma.\n";
 
 static const struct command {
 	const char *name;
 	int (*run)(const struct options *options);
 	bool takes_pid;
 	bool takes_interval;
+	bool takes_list_options;
 } commands[] = {
-	{ "doctor", run_doctor, false, false },
-	{ "ls", run_ls, true, false },
-	{ "stat", run_stat, true, true },
+	{ .name = "doctor", .run = run_doctor },
+	{ .name = "selftest", .run = run_selftest },
+	{ .name = "ls", .run = run_ls, .takes_pid = true, .takes_list_options = true },
+	{ .name = "stat", .run = run_stat, .takes_pid = true, .takes_interval = true },
 };
 
 __attribute__((noreturn, format(printf, 1, 2))) static void bad_usage(const char *format, ...)
@@ -81,12 +92,26 @@ static double parse_interval(const char *text)
 	return seconds;
 }
 
+/* A name comes first, as for chown. */
+static uid_t parse_user(const char *text)
+{
+	const struct passwd *user = getpwnam(text);
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	if (user)
+		return user->pw_uid;
+	if (end == text || *end || number < 0 || number >= ANY_USER)
+		bad_usage("--user needs a user's name or number, and there is no '%s'", text);
+	return (uid_t)number;
+}
+
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(commands[i].name, name))
 			return &commands[i];
-	bad_usage("unknown command '%s': the commands are doctor, ls and stat", name);
+	bad_usage("unknown command '%s': the commands are doctor, selftest, ls and stat", name);
 }
 
 static int run_command(int count, char **words, const struct options *options)
@@ -94,7 +119,7 @@ static int run_command(int count, char **words, const struct options *options)
 	const struct command *command;
 
 	if (!count)
-		bad_usage("name a command: doctor, ls or stat");
+		bad_usage("name a command: doctor, selftest, ls or stat");
 	command = find_command(words[0]);
 	if (count > 1)
 		bad_usage("unexpected argument '%s'", words[1]);
@@ -102,6 +127,9 @@ static int run_command(int count, char **words, const struct options *options)
 		bad_usage("%s takes no --pid", command->name);
 	if ((options->interval > 0 || options->count) && !command->takes_interval)
 		bad_usage("%s takes no --interval or --count", command->name);
+	if ((options->layout != LAYOUT_TO_FIT || options->user != ANY_USER || options->cgroup) &&
+	    !command->takes_list_options)
+		bad_usage("%s takes no --long, --summary, --user or --cgroup", command->name);
 	if (options->count && options->interval <= 0)
 		bad_usage("--count needs --interval");
 	return command->run(options);
@@ -111,23 +139,42 @@ static int run(int argc, char **argv)
 {
 	static const struct option long_options[] = {
 		{ "json", no_argument, NULL, 'j' },
+		{ "long", no_argument, NULL, 'l' },
+		{ "summary", no_argument, NULL, 's' },
 		{ "pid", required_argument, NULL, 'p' },
+		{ "user", required_argument, NULL, 'u' },
+		{ "cgroup", required_argument, NULL, 'g' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "count", required_argument, NULL, 'c' },
+		{ "c", required_argument, NULL, 'c' }, /* short for --count, not for --cgroup */
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	struct options options = { 0 };
+	struct options options = { .user = ANY_USER };
 	int option;
 
-	while ((option = getopt_long(argc, argv, "jp:i:c:hV", long_options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "jlsp:u:g:i:c:hV", long_options, NULL)) != -1) {
 		switch (option) {
 		case 'j':
 			options.json = true;
 			break;
+		case 'l':
+			options.layout = LAYOUT_LONG;
+			break;
+		case 's':
+			options.layout = LAYOUT_SUMMARY;
+			break;
 		case 'p':
 			options.pid = parse_positive("--pid", optarg);
+			break;
+		case 'u':
+			options.user = parse_user(optarg);
+			break;
+		case 'g':
+			if (!optarg[0])
+				bad_usage("--cgroup needs a path or a name, such as job_1234");
+			options.cgroup = optarg;
 			break;
 		case 'i':
 			options.interval = parse_interval(optarg);

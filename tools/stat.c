@@ -9,10 +9,10 @@
 
 #include "counters.h"
 #include "json.h"
+#include "system.h"
 #include "text.h"
 #include "tool.h"
 
-#define NANOSECONDS 1000000000LL
 #define ROWS_PER_HEADING 20
 
 struct sample {
@@ -21,19 +21,11 @@ struct sample {
 	int64_t nanoseconds;
 };
 
-static int64_t now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * NANOSECONDS + time.tv_nsec;
-}
-
 static int take_sample(pid_t pid, struct sample *sample)
 {
 	int result;
 
-	*sample = (struct sample){ .nanoseconds = now() };
+	*sample = (struct sample){ .nanoseconds = nanoseconds_now() };
 	if (pid) {
 		result = find_process(pid, &sample->process);
 		if (result)

@@ -35,18 +35,25 @@ struct text user_text(uint32_t uid)
 	return text;
 }
 
-struct text name_text(const struct xrma_process_info *process)
+void escape(char *to, size_t size, const char *from)
 {
-	struct text text = { "" };
 	size_t length = 0;
 
-	_Static_assert(sizeof(text.chars) > 4 * sizeof(process->name), "every byte may be escaped");
-	for (size_t i = 0; i < sizeof(process->name) && process->name[i]; i++) {
-		unsigned char byte = (unsigned char)process->name[i];
+	to[0] = '\0';
+	for (; *from && size - length >= ESCAPED_SIZE(1); from++) {
+		unsigned char byte = (unsigned char)*from;
 		bool plain = byte >= ' ' && byte <= '~' && byte != '\\';
 
-		length += (size_t)snprintf(text.chars + length, sizeof(text.chars) - length,
-					   plain ? "%c" : "\\x%02x", byte);
+		length += (size_t)snprintf(to + length, size - length, plain ? "%c" : "\\x%02x",
+					   byte);
 	}
+}
+
+struct text name_text(const struct xrma_process_info *process)
+{
+	struct text text;
+
+	_Static_assert(sizeof(text.chars) >= ESCAPED_SIZE(sizeof(process->name)), "a name fits");
+	escape(text.chars, sizeof(text.chars), process->name);
 	return text;
 }

@@ -3,6 +3,8 @@
 #ifndef XRMA_TOOL_TEXT_H
 #define XRMA_TOOL_TEXT_H
 
+#include <stddef.h>
+
 #include <xrma.h>
 
 struct text {
@@ -13,7 +15,14 @@ struct text {
 struct text size_text(uint64_t bytes);
 /* The user's name, or the number if there is none */
 struct text user_text(uint32_t uid);
-/* Printable ASCII: a backslash and any other byte become \xNN. */
+
+/*
+ * For text that users choose, which must not drive a terminal or forge a line: a backslash and any
+ * byte that is not printable ASCII become \xNN. What does not fit in `size` is left out.
+ */
+#define ESCAPED_SIZE(length) (4 * (length) + 1)
+void escape(char *to, size_t size, const char *from);
+/* The process's name, escaped */
 struct text name_text(const struct xrma_process_info *process);
 
 #endif /* XRMA_TOOL_TEXT_H */

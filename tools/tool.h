@@ -9,20 +9,34 @@
 #include <xrma.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 
 /* With EXIT_SUCCESS and EXIT_FAILURE, these are promised in xrma(1). */
 #define EXIT_USAGE 2
 #define EXIT_NO_DEVICE 3
 
+#define ANY_USER ((uid_t)-1)
+
+enum layout {
+	LAYOUT_TO_FIT, /* long, unless that would overflow a terminal */
+	LAYOUT_LONG,
+	LAYOUT_SUMMARY,
+};
+
 struct options {
 	bool json;
+	enum layout layout;
 	pid_t pid; /* 0 for the whole node */
+	uid_t user;
+	const char *cgroup; /* or NULL for any */
 	double interval; /* seconds, or 0 to report once */
 	long count; /* reports at that interval, or 0 for no end */
 };
 
 int run_doctor(const struct options *options);
 int run_ls(const struct options *options);
+int run_selftest(const struct options *options);
 int run_stat(const struct options *options);
 
 /*

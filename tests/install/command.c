@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include "command.h"
@@ -33,6 +35,35 @@ char *tool_finish(FILE *tool, int status)
 	return output;
 }
 
+char *tool_on_terminal(unsigned short rows, const char *arguments)
+{
+	const struct winsize size = { .ws_row = rows, .ws_col = 80 };
+	int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+	char *output = map_anonymous(MOST_OUTPUT), *end = output;
+	ssize_t length;
+	FILE *tool;
+
+	ASSERT_SYS(terminal);
+	ASSERT_SYS(unlockpt(terminal));
+	ASSERT_SYS(ioctl(terminal, TIOCSWINSZ, &size));
+	tool = tool_start("%s >%s", arguments, ptsname(terminal));
+	/* Reads wait until the tool has opened the terminal, and fail once it has closed it. */
+	while ((length = read(terminal, end, MOST_OUTPUT - 1 - (size_t)(end - output))) > 0)
+		end += length;
+	ck_assert_str_eq(tool_finish(tool, 0), "");
+	close(terminal);
+	return output;
+}
+
+size_t count_lines(const char *text)
+{
+	size_t lines = 0;
+
+	for (; *text; text++)
+		lines += *text == '\n';
+	return lines;
+}
+
 json_t *parse(const char *text)
 {
 	json_error_t error;
@@ -49,6 +80,15 @@ json_t *at(json_t *value, const char *path)
 					       json_object_get(value, step);
 	ck_assert_msg(value, "there is no %s", path);
 	return value;
+}
+
+json_t *named(json_t *array, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (!strcmp(json_string_value(at(json_array_get(array, i), "name")), name))
+			return json_array_get(array, i);
+	ck_abort_msg("nothing is named %s", name);
+	return NULL;
 }
 
 void assert_members_at(const char *file, int line, json_t *value, const char *expected, ...)

@@ -14,10 +14,23 @@ PRINTF_LIKE(1) FILE *tool_start(const char *arguments, ...);
 char *tool_finish(FILE *tool, int status);
 #define TOOL(status, ...) tool_finish(tool_start(__VA_ARGS__), status)
 
+/* The same for success, with the output on a terminal of that height. Lines end in CR LF. */
+char *tool_on_terminal(unsigned short rows, const char *arguments);
+size_t count_lines(const char *text);
+
 /* `text` must be exactly one JSON value. */
 json_t *parse(const char *text);
 /* The value at a path such as "processes.0.pid", which must exist */
 json_t *at(json_t *value, const char *path);
+
+/* The object in the array whose name is `name` */
+json_t *named(json_t *array, const char *name);
+
+#define ASSERT_LACKS(text, part)                                                         \
+	do {                                                                             \
+		const char *whole = (text), *banned = (part);                            \
+		ck_assert_msg(!strstr(whole, banned), "'%s' in: %.900s", banned, whole); \
+	} while (0)
 
 #define ASSERT_HAS(text, part)                                                             \
 	do {                                                                               \

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* xrma ls */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/prctl.h>
 
@@ -8,6 +9,11 @@
 static json_t *processes(void)
 {
 	return at(parse(TOOL(0, "ls --json")), "processes");
+}
+
+static size_t process_count(void)
+{
+	return json_array_size(processes());
 }
 
 static json_t *process(const struct peer *peer)
@@ -104,7 +110,11 @@ TEST(names_are_escaped)
 	export_everything(1);
 	ASSERT_HAS(TOOL(0, "ls"), escaped);
 	ASSERT_HAS(TOOL(0, "stat --pid %d", getpid()), escaped);
+	ASSERT_HAS(TOOL(0, "ls --summary"), escaped);
 	ck_assert_str_eq(json_string_value(at(processes(), "0.name")), escaped);
+	ck_assert_str_eq(json_string_value(at(parse(TOOL(0, "ls -s -j")), "jobs.0.name")), escaped);
+	ck_assert_str_eq(json_string_value(at(parse(TOOL(0, "stat -j -p %d", getpid())), "name")),
+			 escaped);
 }
 
 TEST(a_long_list_is_complete)
@@ -115,4 +125,41 @@ TEST(a_long_list_is_complete)
 	exports = at(processes(), "0.exports");
 	ck_assert_uint_eq(json_array_size(exports), 300);
 	ASSERT_MEMBERS(at(exports, "299"), "{'whole': true, 'address': null, 'peers': []}");
+}
+
+/* XPMEM's library leaves its descriptor open in a child. */
+static pid_t open_and_fork(const char *device)
+{
+	pid_t child;
+
+	ASSERT_SYS(open(device, O_RDWR));
+	ASSERT_SYS(prctl(PR_SET_NAME, "\033]0;heir\a\n"));
+	ASSERT_SYS(child = fork());
+	if (!child)
+		for (;;)
+			pause();
+	return child;
+}
+
+TEST(the_child_that_keeps_a_dead_ranks_descriptor_is_listed, .runs = 2)
+{
+	struct peer *rank = peer_start_as(USER_ALICE), *other = peer_start_as(USER_BOB);
+	pid_t child = PEER_CALL(rank, open_and_fork, _i ? "/dev/xpmem" : XRMA_DEVICE_PATH);
+	pid_t dead = rank->pid;
+	char line[128];
+	json_t *seen;
+
+	ck_assert_uint_eq(json_array_size(processes()), 1);
+	peer_kill(rank);
+	seen = processes();
+	ck_assert_uint_eq(json_array_size(seen), 1);
+	ASSERT_MEMBERS(at(seen, "0"),
+		       "{'pid': %d, 'uid': 1001, 'inherited_from': %d, 'exports': [], 'maps': []}",
+		       child, dead);
+	snprintf(line, sizeof(line),
+		 "\\x1b]0;heir\\x07\\x0a\n\tkeeps the device open for process %d,", dead);
+	ASSERT_HAS(TOOL(0, "ls --pid %d", child), line);
+	ck_assert_uint_eq(PEER_CALL(other, process_count), 0);
+	ASSERT_SYS(kill(child, SIGKILL));
+	AWAIT(!process_count());
 }

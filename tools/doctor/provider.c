@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "doctor.h"
-#include "tool.h"
 
 #define FI_TYPE_INFO 0
 

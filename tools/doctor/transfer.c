@@ -4,7 +4,6 @@
 
 #include "doctor.h"
 #include "text.h"
-#include "tool.h"
 
 #define BYTES (4UL << 20)
 #define WORDS (BYTES / sizeof(uint64_t))
@@ -67,17 +66,32 @@ static void be_peer(struct finding *finding)
 		verify(finding, copy, PEER, "xrma_read");
 }
 
+static void be_xpmem_peer(struct finding *finding)
+{
+	void *mapping;
+
+	if (succeeded(finding, xpmem_map(segment, BYTES, &mapping), "xpmem_get and xpmem_attach") &&
+	    verify(finding, mapping, OWNER, "reading the attachment"))
+		fill(mapping, PEER);
+}
+
 void check_transfer(struct finding *finding)
 {
-	static uint64_t buffer[WORDS];
+	bool xpmem_only = device_access() == ACCESS_XPMEM_ONLY;
+	/* XPMEM exports whole pages, which are at most this large. */
+	static uint64_t buffer[WORDS] __attribute__((aligned(64 << 10)));
 
 	fill(buffer, OWNER);
-	if (succeeded(finding, xrma_make(buffer, BYTES, 0600, 0, &segment), "xrma_make")) {
+	if (xpmem_only) {
+		if (succeeded(finding, xpmem_export(buffer, BYTES, &segment), "xpmem_make"))
+			check_in_child(be_xpmem_peer, finding);
+	} else if (succeeded(finding, xrma_make(buffer, BYTES, 0600, 0, &segment), "xrma_make")) {
 		check_in_child(be_peer, finding);
 		xrma_remove(segment);
 	}
 	if (finding->verdict == VERDICT_OK && verify(finding, buffer, PEER, "the peer's stores"))
-		conclude(finding, VERDICT_OK, "a second process read, wrote and copied %s",
+		conclude(finding, VERDICT_OK, "a second process %s %s",
+			 xpmem_only ? "read and wrote" : "read, wrote and copied",
 			 size_text(BYTES).chars);
 	else if (!finding->fix[0])
 		prescribe(finding, "report this as a bug, with the output of dmesg and xrma stat");

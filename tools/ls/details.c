@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* xrma ls: who exports what, and who maps it. The module decides what the caller may see. */
+/* The long form of xrma ls: each process, with its segments and permits. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "json.h"
+#include "ls.h"
 #include "text.h"
-#include "tool.h"
 
 struct process {
-	const struct xrma_process_info *info;
+	const struct listed_process *listed;
 	uint64_t counters[XRMA_COUNTER_COUNT];
 	struct xrma_segment_info *segments;
 	struct xrma_permit_info *peers; /* sorted by segment, as the segments are */
@@ -20,15 +19,6 @@ struct process {
 	int peer_count;
 	int permit_count;
 };
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int by_pid(const void *left, const void *right)
-{
-	const struct xrma_process_info *a = left, *b = right;
-
-	return COMPARE(a->pid, b->pid);
-}
 
 static int by_serial(const void *left, const void *right)
 {
@@ -47,7 +37,7 @@ static int by_segment(const void *left, const void *right)
 
 static int read_process(struct process *process)
 {
-	uint64_t serial = process->info->serial;
+	uint64_t serial = process->listed->info.serial;
 	int result = xrma_counters(serial, 0, process->counters, XRMA_COUNTER_COUNT);
 
 	if (result < 0)
@@ -84,12 +74,17 @@ static const struct xrma_permit_info *next_peer(const struct process *process, u
 	return NULL;
 }
 
-static void print_permit(const struct xrma_permit_info *permit, int32_t pid, uint32_t uid)
+static void print_pid(int32_t pid)
 {
 	if (pid)
 		printf("process %d", pid);
 	else
 		fputs("an unseen process", stdout);
+}
+
+static void print_permit(const struct xrma_permit_info *permit, int32_t pid, uint32_t uid)
+{
+	print_pid(pid);
 	printf(" (%s): %s, %s in %u attachment%s%s\n", user_text(uid).chars,
 	       permit->flags & XRMA_PERMIT_WRITE ? "read-write" : "read-only",
 	       size_text(permit->attached_bytes).chars, permit->attachments,
@@ -102,11 +97,16 @@ static void print_process(const struct process *process)
 	const struct xrma_permit_info *permit;
 	int cursor = 0;
 
-	printf("%7d %-10s %8d %7d %11" PRIu64 " %10s  %s\n", process->info->pid,
-	       user_text(process->info->uid).chars, process->segment_count, process->permit_count,
-	       process->counters[XRMA_COUNTER_ATTACHMENTS],
+	printf("%7d %-10s %8d %7d %11" PRIu64 " %10s  %s\n", process->listed->info.pid,
+	       user_text(process->listed->info.uid).chars, process->segment_count,
+	       process->permit_count, process->counters[XRMA_COUNTER_ATTACHMENTS],
 	       size_text(process->counters[XRMA_COUNTER_PINNED_BYTES]).chars,
-	       name_text(process->info).chars);
+	       name_text(&process->listed->info).chars);
+	if (process->listed->is_heir) {
+		fputs("\tkeeps the device open for ", stdout);
+		print_pid(process->listed->opener_pid);
+		puts(", which has exited or called exec");
+	}
 	for (int i = 0; i < process->segment_count; i++) {
 		const struct xrma_segment_info *segment = &process->segments[i];
 
@@ -131,10 +131,7 @@ static void print_process(const struct process *process)
 
 static void json_identity(int32_t pid, uint32_t uid)
 {
-	if (pid)
-		json_integer("pid", (uint64_t)pid);
-	else
-		json_null("pid");
+	json_pid("pid", pid);
 	json_integer("uid", uid);
 }
 
@@ -180,8 +177,10 @@ static void json_process(const struct process *process)
 	int cursor = 0;
 
 	json_begin_object(NULL);
-	json_identity(process->info->pid, process->info->uid);
-	json_string("name", name_text(process->info).chars);
+	json_identity(process->listed->info.pid, process->listed->info.uid);
+	json_string("name", name_text(&process->listed->info).chars);
+	if (process->listed->is_heir)
+		json_pid("inherited_from", process->listed->opener_pid);
 	json_integer("pinned_bytes", process->counters[XRMA_COUNTER_PINNED_BYTES]);
 	json_begin_array("exports");
 	for (int i = 0; i < process->segment_count; i++)
@@ -195,10 +194,10 @@ static void json_process(const struct process *process)
 	json_end_object();
 }
 
-static int show_process(const struct xrma_process_info *info, bool json)
+static int show_process(const struct listed_process *listed, bool json)
 {
-	struct process process = { .info = info };
-	int error = read_process(&process);
+	struct process process = { .listed = listed };
+	int error = listed->is_heir ? 0 : read_process(&process);
 
 	if (!error && json)
 		json_process(&process);
@@ -211,7 +210,7 @@ static int show_process(const struct xrma_process_info *info, bool json)
 	return error == -ENOENT ? 0 : error;
 }
 
-static int show_processes(const struct xrma_process_info *processes, int count, bool json)
+int show_details(const struct listing *listing, bool json)
 {
 	int error = 0;
 
@@ -221,33 +220,35 @@ static int show_processes(const struct xrma_process_info *processes, int count, 
 	} else {
 		puts("    PID USER       SEGMENTS PERMITS ATTACHMENTS     PINNED  NAME");
 	}
-	for (int i = 0; i < count && !error; i++)
-		if (processes[i].pid != getpid())
-			error = show_process(&processes[i], json);
+	for (size_t i = 0; i < listing->count && !error; i++)
+		error = show_process(&listing->processes[i], json);
 	if (json) {
 		json_end_array();
 		json_end_object();
 	}
-	return error ? report_error(error) : EXIT_SUCCESS;
+	return error;
 }
 
-int run_ls(const struct options *options)
+static size_t count_records(enum xrma_list_kind kind, uint64_t process)
 {
-	struct xrma_process_info *processes;
-	int count, status;
+	int count = xrma_list(kind, process, NULL, sizeof(uint64_t), 0);
 
-	if (options->pid) {
-		struct xrma_process_info process;
-		int error = find_process(options->pid, &process);
+	return count > 0 ? (size_t)count : 0;
+}
 
-		return error ? report_process_error(options->pid, error) :
-			       show_processes(&process, 1, options->json);
+bool details_fit(const struct listing *listing, size_t rows)
+{
+	size_t lines = 1 + listing->count;
+
+	for (size_t i = 0; i < listing->count && lines <= rows; i++) {
+		const struct listed_process *process = &listing->processes[i];
+
+		if (process->is_heir)
+			lines++;
+		else
+			lines += count_records(XRMA_LIST_SEGMENTS, process->info.serial) +
+				 count_records(XRMA_LIST_PEERS, process->info.serial) +
+				 count_records(XRMA_LIST_PERMITS, process->info.serial);
 	}
-	count = read_list(XRMA_LIST_PROCESSES, 0, sizeof(*processes), (void **)&processes);
-	if (count < 0)
-		return report_error(count);
-	qsort(processes, count, sizeof(*processes), by_pid);
-	status = show_processes(processes, count, options->json);
-	free(processes);
-	return status;
+	return lines <= rows;
 }
