@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# A clean Debian 12 root with a compiler, DKMS and one kernel's headers, and ways to enter a copy.
+# A clean Debian 12 root with a compiler, DKMS, rpm and one kernel's headers, and ways into a copy.
 # shellcheck source=tests/guest/debian.sh
 . "$TOP/tests/guest/debian.sh"
 
@@ -11,7 +11,7 @@ bootstrap() {
 	apt-config dump Acquire::http Acquire::https Acquire::Retries >apt.conf
 	quietly mmdebstrap --variant=apt --dpkgopt=force-unsafe-io --aptopt="$PWD/apt.conf" \
 		--include="dkms gcc libc6-dev libfabric-dev linux-headers-$1 openssl pahole pkgconf" \
-		--include="systemd udev" bookworm root sources.list
+		--include="rpm systemd udev" bookworm root sources.list
 	register_kernel root "$1"
 }
 
@@ -20,6 +20,30 @@ register_kernel() {
 	mkdir -p "$1/lib/modules/$2"
 	touch "$1/lib/modules/$2"/modules.{order,builtin,builtin.modinfo}
 	depmod -b "$1" "$2"
+}
+
+# add_kernel ROOT KERNEL: one from the cache, with its headers.
+add_kernel() {
+	register_kernel "$1" "${2##*/}"
+	ln -s "$2/build" "$1/lib/modules/${2##*/}/build"
+}
+
+# add_unfit_kernel ROOT KERNEL RELEASE WORD: what DKMS reads of KERNEL's headers, without the lines
+# that have the word. Nothing builds against that.
+add_unfit_kernel() {
+	local headers=$1/lib/modules/$3/build file
+
+	register_kernel "$1" "$3"
+	mkdir -p "$headers/include"
+	for file in .config Module.symvers; do
+		grep -vw "$4" "$2/build/$file" >"$headers/$file"
+	done
+}
+
+# add_unfit_kernels ROOT KERNEL: they sort before the real ones.
+add_unfit_kernels() {
+	add_unfit_kernel "$@" 5.0.0-too-old mmu_interval_notifier_insert
+	add_unfit_kernel "$@" 5.0.0-without-hmm CONFIG_HMM_MIRROR
 }
 
 # clean_root RELEASE: prints its directory, which is cached and not to be changed.
