@@ -77,6 +77,7 @@ TEST(a_user_passes_every_check_on_a_good_node)
 
 	snprintf(libraries, sizeof(libraries), "%s/lib", getenv("BUILD"));
 	setenv("FI_PROVIDER_PATH", libraries, 1);
+	setenv("FI_XRMA_NETWORK", "no-such-network", 1);
 	limit_locked_memory(64 * MIB);
 	become_user(USER_ALICE, USER_ALICE);
 	report = doctor(0);

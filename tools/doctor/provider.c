@@ -37,7 +37,9 @@ static void ask_libfabric(struct finding *finding)
 	void *libfabric, *info;
 	uint32_t version;
 
+	/* The provider answers only those who name it. A network to link with is not asked about. */
 	setenv("FI_PROVIDER", "xrma", 1);
+	unsetenv("FI_XRMA_NETWORK");
 	libfabric = dlopen("libfabric.so.1", RTLD_NOW);
 	if (!libfabric) {
 		conclude(finding, VERDICT_SKIPPED, "libfabric is not installed");
