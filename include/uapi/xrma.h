@@ -39,7 +39,7 @@
 
 #define XRMA_DEVICE_PATH "/dev/xrma"
 
-/* Rises when something is added. Nothing is ever changed or taken away. */
+/* Rises with an addition that a program cannot detect by itself. Nothing is ever taken away. */
 #define XRMA_ABI_VERSION 1
 
 #define XRMA_IOC_TYPE 0xD7

@@ -139,7 +139,7 @@ TEST(a_debugger_does_not_wait_for_a_userfaultfd_handler)
 	ASSERT_ERRNO(pread(open_memory_of(peer), &byte, 1, (off_t)share.view), EIO);
 }
 
-TEST(gdb_prints_and_sets_a_value_in_an_attachment, .tags = "heavy", .timeout = 300)
+TEST(gdb_prints_and_sets_a_value_in_an_attachment, .tags = "heavy gdb", .timeout = 300)
 {
 	struct share share = share_warm(LENGTH);
 	char command[256], line[LINE];
