@@ -139,8 +139,9 @@ struct xfi_cell {
 #define XFI_LARGE_CELL (XFI_CACHE_LINE + XFI_INJECT_SIZE)
 #define XFI_CELL_SIZES 4
 
-/* Senders whose indexes are equal modulo XFI_HOMES have the same home cells. */
-#define XFI_HOMES 128
+/* Senders whose indexes are equal modulo these have the same home cells of that size. */
+#define XFI_TINY_HOMES 256
+#define XFI_LARGE_HOMES 32
 #define XFI_HOME_TINY_CELLS 4
 
 /* Any sender may take the common cells. Of each size, they hold a burst of at least 32 KiB. */
@@ -149,13 +150,13 @@ struct xfi_cell {
 #define XFI_COMMON_MEDIUM_CELLS 56
 #define XFI_COMMON_LARGE_CELLS 14
 
-#define XFI_CELLS                                                                                 \
-	(XFI_HOMES * (XFI_HOME_TINY_CELLS + 1) + XFI_COMMON_TINY_CELLS + XFI_COMMON_SMALL_CELLS + \
-	 XFI_COMMON_MEDIUM_CELLS + XFI_COMMON_LARGE_CELLS)
+#define XFI_CELLS                                                                         \
+	(XFI_TINY_HOMES * XFI_HOME_TINY_CELLS + XFI_LARGE_HOMES + XFI_COMMON_TINY_CELLS + \
+	 XFI_COMMON_SMALL_CELLS + XFI_COMMON_MEDIUM_CELLS + XFI_COMMON_LARGE_CELLS)
 
 struct xfi_cells {
-	alignas(XFI_CACHE_LINE) char home_tiny[XFI_HOMES][XFI_HOME_TINY_CELLS][XFI_TINY_CELL];
-	char home_large[XFI_HOMES][XFI_LARGE_CELL];
+	alignas(XFI_CACHE_LINE) char home_tiny[XFI_TINY_HOMES][XFI_HOME_TINY_CELLS][XFI_TINY_CELL];
+	char home_large[XFI_LARGE_HOMES][XFI_LARGE_CELL];
 	char tiny[XFI_COMMON_TINY_CELLS][XFI_TINY_CELL];
 	char small[XFI_COMMON_SMALL_CELLS][XFI_SMALL_CELL];
 	char medium[XFI_COMMON_MEDIUM_CELLS][XFI_MEDIUM_CELL];

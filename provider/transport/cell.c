@@ -25,12 +25,12 @@ static const struct common_cells common[XFI_CELL_SIZES] = {
 
 static struct xfi_cell *home_tiny(struct xfi_inbox *inbox, uint32_t sender_index, size_t which)
 {
-	return (struct xfi_cell *)inbox->cells.home_tiny[sender_index % XFI_HOMES][which];
+	return (struct xfi_cell *)inbox->cells.home_tiny[sender_index % XFI_TINY_HOMES][which];
 }
 
 static struct xfi_cell *home_large(struct xfi_inbox *inbox, uint32_t sender_index)
 {
-	return (struct xfi_cell *)inbox->cells.home_large[sender_index % XFI_HOMES];
+	return (struct xfi_cell *)inbox->cells.home_large[sender_index % XFI_LARGE_HOMES];
 }
 
 /*
