@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -95,6 +96,52 @@ TEST(a_pair_that_has_talked_keeps_under_16_kb)
 	/* Each new endpoint also touches its own table of peers for the first time. */
 	ck_assert_uint_lt((status_bytes("RssAnon") + status_bytes("VmPTE") - before) / PEERS,
 			  16000 + 2 * PAGE);
+}
+
+/* How much of the heap has been touched since the last call, as the page tables tell */
+static size_t heap_touched(void)
+{
+	FILE *smaps = fopen("/proc/self/smaps", "r");
+	bool in_heap = false;
+	size_t kib = 0;
+	char line[512];
+
+	ck_assert_ptr_nonnull(smaps);
+	while (fgets(line, sizeof(line), smaps)) {
+		in_heap |= !!strstr(line, "[heap]");
+		if (in_heap && !strncmp(line, "Referenced:", strlen("Referenced:"))) {
+			kib += strtoul(line + strlen("Referenced:"), NULL, 10);
+			in_heap = false;
+		}
+	}
+	fclose(smaps);
+	ASSERT_OK(write_text("1", "/proc/self/clear_refs"));
+	return kib * KIB;
+}
+
+/* In the first run the other peer has many messages waiting, and in the second many receives. */
+TEST(a_directed_match_does_not_visit_another_peers_queue, .runs = 2)
+{
+	size_t queued = 0;
+	fi_addr_t source;
+	char byte;
+
+	ASSERT_SYS(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+	pair_open((struct options){ 0 });
+	node_open(&self, (struct options){ 0 });
+	node_meet(&self, &receiver.name);
+	source = node_meet(&receiver, &self.name);
+	for (int i = 0; i < 50000; i++) {
+		queued += !(_i ? fi_recv(receiver.ep, &byte, 1, NULL, 0, NULL) :
+				 fi_inject(sender.ep, "x", 1, 0));
+		fi_cq_read(receiver.cq, NULL, 0);
+	}
+	ck_assert_uint_eq(queued, 50000);
+	ck_assert_uint_gt(heap_touched(), 3 * MIB);
+	ASSERT_OK(fi_recv(receiver.ep, &byte, 1, NULL, source, &byte));
+	ASSERT_OK(fi_inject(self.ep, "y", 1, 0));
+	expect_success(&receiver, &byte);
+	ck_assert_uint_lt(heap_touched(), MIB);
 }
 
 static volatile sig_atomic_t checks;
