@@ -24,6 +24,8 @@
 #define MESSAGE_BYTES 4000
 #define RECEIVES_AHEAD 32
 #define UNRELATED_MESSAGES 50000
+/* One for all: libfabric 1.17's shm does not apply an ignore mask to unexpected messages. */
+#define TAG 1
 #define MAX_TURNS 10000
 
 static struct {
@@ -99,7 +101,7 @@ static void rank_close(void)
 	require_fi(fi_close(&ep->fid), "fi_close");
 }
 
-/* A message's tag and its first word are its sender's rank. */
+/* A message's first word is its sender's rank. */
 static bool poll_once(void)
 {
 	struct fi_cq_tagged_entry entries[RECEIVES_AHEAD];
@@ -109,7 +111,7 @@ static bool poll_once(void)
 		return false;
 	require_fi(count, "fi_cq_read");
 	for (ssize_t i = 0; i < count; i++)
-		if (entries[i].len != shared->bytes || entries[i].tag >= shared->ranks)
+		if (entries[i].len != shared->bytes || entries[i].tag != TAG)
 			give_up("checking the data", "a message has the wrong size or tag");
 	if (in[0] >= shared->ranks)
 		give_up("checking the data", "a message has the wrong sender");
@@ -130,7 +132,7 @@ static void send_to(size_t rank)
 	ssize_t result = 0;
 
 	while (sent[rank] < shared->messages &&
-	       !(result = fi_tinject(ep, out, shared->bytes, addresses[rank], shared->rank)))
+	       !(result = fi_tinject(ep, out, shared->bytes, addresses[rank], TAG)))
 		sent[rank]++;
 	if (result != -FI_EAGAIN)
 		require_fi(result, "fi_tinject");
@@ -146,8 +148,7 @@ static void rank_exchange(void)
 			send_to(rank);
 	do
 		for (; posted < expected && posted < received + RECEIVES_AHEAD; posted++)
-			require_fi(fi_trecv(ep, in, sizeof(in), NULL, FI_ADDR_UNSPEC, 0, UINT64_MAX,
-					    NULL),
+			require_fi(fi_trecv(ep, in, sizeof(in), NULL, FI_ADDR_UNSPEC, TAG, 0, NULL),
 				   "fi_trecv");
 	while (poll_once());
 	shared->unfinished += expected - received;
@@ -282,8 +283,7 @@ static void rank_receive_directed(void)
 {
 	for (int i = 0; i < MANY; i++) {
 		struct stopwatch watch = stopwatch_start();
-		bool done = !fi_trecv(ep, in, 8, NULL, addresses[2], 0, UINT64_MAX, NULL) &&
-			    poll_once();
+		bool done = !fi_trecv(ep, in, 8, NULL, addresses[2], TAG, 0, NULL) && poll_once();
 
 		stopwatch_stop(watch, "fi-directed", 1);
 		if (!done || in[0] != 2)
