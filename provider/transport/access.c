@@ -30,58 +30,50 @@ int xfi_targets_trim(struct fi_rma_iov *targets, size_t count, size_t length)
 	return length ? -FI_EINVAL : 0;
 }
 
-static char *first_byte(struct xfi_peer *peer, const struct fi_rma_iov *target)
+/* Maps the start of a target, gives as much of it as one mapping shows, and moves it past that. */
+static int take_run(struct xfi_peer *peer, uint64_t rights, struct fi_rma_iov *target,
+		    struct iovec *run)
 {
+	int error = xfi_mapping_open(peer, target, rights);
 	const struct xfi_mapping *mapping = xfi_mapping_for(peer, target);
+	uint64_t offset = target->addr - mapping->start;
 
-	return mapping->local + (target->addr - mapping->start);
+	if (error)
+		return error;
+	run->iov_base = mapping->local + offset;
+	run->iov_len = xfi_min(target->len, mapping->length - offset);
+	target->addr += run->iov_len;
+	target->len -= run->iov_len;
+	return 0;
 }
 
-/* How much of the target, from its start, is in its open mapping */
-static uint64_t first_run(struct xfi_peer *peer, const struct fi_rma_iov *target)
-{
-	const struct xfi_mapping *mapping = xfi_mapping_for(peer, target);
-
-	return xfi_min(target->len, mapping->length - (target->addr - mapping->start));
-}
-
-/* Goes through a target mapping by mapping. */
 static int walk(struct xfi_peer *peer, const struct xfi_access *access, struct fi_rma_iov target,
 		xfi_apply_fn *apply, void *state)
 {
-	while (target.len) {
-		int error = xfi_mapping_open(peer, &target, access->rights);
-		uint64_t run;
+	struct iovec run;
+	int error = 0;
 
-		if (error)
-			return error;
-		run = first_run(peer, &target);
-		error = xfi_access_apply(peer, access, first_byte(peer, &target), run, apply,
-					 state);
-		if (error)
-			return error;
-		target.addr += run;
-		target.len -= run;
+	while (target.len && !error) {
+		error = take_run(peer, access->rights, &target, &run);
+		if (!error)
+			error = xfi_access_apply(peer, access, run.iov_base, run.iov_len, apply,
+						 state);
 	}
-	return 0;
+	return error;
 }
 
 /* Maps all of a target, and adds to `bits` those of each run's address and length. */
 static int find_alignment(struct xfi_peer *peer, const struct xfi_access *access,
 			  struct fi_rma_iov target, uintptr_t *bits)
 {
-	while (target.len) {
-		int error = xfi_mapping_open(peer, &target, access->rights);
-		uint64_t run;
+	struct iovec run = { 0 };
+	int error = 0;
 
-		if (error)
-			return error;
-		run = first_run(peer, &target);
-		*bits |= (uintptr_t)first_byte(peer, &target) | run;
-		target.addr += run;
-		target.len -= run;
+	while (target.len && !error) {
+		error = take_run(peer, access->rights, &target, &run);
+		*bits |= (uintptr_t)run.iov_base | run.iov_len;
 	}
-	return 0;
+	return error;
 }
 
 /* With the target's lock for misaligned atomics held */
