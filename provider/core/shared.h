@@ -180,6 +180,7 @@ struct xfi_sender {
 #define XFI_REQUEST_SWEEP (1U << 3) /* `senders` is full: look for dead ones */
 #define XFI_REQUEST_AGAIN (1U << 4) /* from the endpoint itself: some work is left */
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps busy words apart */
 struct xfi_inbox {
 	uint64_t magic;
 	uint64_t shared_domain;

@@ -141,7 +141,7 @@ static int map(struct xfi_peer *peer, const struct xfi_grant *grant, struct xfi_
 int xfi_mapping_open(struct xfi_peer *peer, const struct fi_rma_iov *target, uint64_t rights)
 {
 	struct xfi_mapping mapping = { .key = target->key, .start = target->addr };
-	struct xfi_grant grant;
+	struct xfi_grant grant = { 0 };
 	int error;
 
 	if (!peer->inbox)

@@ -183,9 +183,13 @@ void xfi_unexpected_claim(struct xfi_message *message, const void *claimant)
 void xfi_unexpected_refill(struct xfi_ep *ep)
 {
 	uint64_t low = ep->domain->unexpected_limit - margin(ep);
+	struct xfi_message *next;
 
-	while (ep->unexpected_bytes <= low && !TAILQ_EMPTY(&ep->unfetched))
-		fetch(TAILQ_FIRST(&ep->unfetched));
+	for (struct xfi_message *message = TAILQ_FIRST(&ep->unfetched);
+	     message && ep->unexpected_bytes <= low; message = next) {
+		next = TAILQ_NEXT(message, fetch_link);
+		fetch(message);
+	}
 	while (ep->unexpected_bytes <= low && !LIST_EMPTY(&ep->held_senders))
 		xfi_sender_release(LIST_FIRST(&ep->held_senders));
 }
