@@ -19,7 +19,7 @@ struct object pool_pick(struct pool *pool)
 
 uint64_t mostly(uint64_t value)
 {
-	static const uint64_t edges[] = {
+	const uint64_t edges[] = {
 		0,
 		1,
 		4095,
