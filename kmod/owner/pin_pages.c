@@ -8,8 +8,8 @@
 
 #include "owner/owner.h"
 
-/* The pages of one batch are listed on the stack. */
-#define PIN_BATCH 64
+/* The most that one call pins. The fast one runs with interrupts off. */
+#define PIN_BATCH 512UL
 
 /* Cut @batch down to its first VMA, and choose the flags for that. */
 static int plan_batch(struct xrma_space *space, struct xrma_range *batch, unsigned int *flags,
@@ -69,25 +69,31 @@ static long pin_batch(struct xrma_space *space, struct xrma_range batch, struct 
 int xrma_pin_pages(struct xrma_space *space, struct xrma_pinned *region, struct xrma_range *range,
 		   bool may_wait)
 {
+	unsigned long most = min(xrma_range_length(*range) >> PAGE_SHIFT, PIN_BATCH);
+	struct page **pages = kmalloc_array(most, sizeof(*pages), GFP_KERNEL);
+	int err = pages ? 0 : -ENOMEM;
+
 	lockdep_assert_held(&space->pins.lock);
 
-	while (!xrma_range_empty(*range)) {
-		struct page *pages[PIN_BATCH], **slots = xrma_pinned_slot(region, range->start);
+	while (!err && !xrma_range_empty(*range)) {
+		struct page **slots = xrma_pinned_slot(region, range->start);
 		long i, count = pin_batch(space, *range, pages, may_wait);
 
-		xrma_pins_lock_regions(space);
-		for (i = 0; i < count; i++)
-			xrma_pinned_replace_page(&slots[i], pages[i]);
-		xrma_pins_unlock_regions(space);
-
+		if (count < 0) {
+			err = count == -ENOMEM ? -ENOMEM : -EFAULT;
+		} else {
+			xrma_pins_lock_regions(space);
+			for (i = 0; i < count; i++)
+				xrma_pinned_replace_page(&slots[i], pages[i]);
+			xrma_pins_unlock_regions(space);
+			range->start += count * PAGE_SIZE;
+		}
 		if (fatal_signal_pending(current))
-			return -EINTR;
-		if (count < 0)
-			return count == -ENOMEM ? -ENOMEM : -EFAULT;
-		range->start += count * PAGE_SIZE;
+			err = -EINTR;
 		cond_resched();
 	}
-	return 0;
+	kfree(pages);
+	return err;
 }
 
 /* So that a peer's first touch is a hit. It is no error if that cannot be had. */
