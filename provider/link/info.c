@@ -167,6 +167,18 @@ static struct fi_info *network_hints(const struct query *query, uint64_t caps)
 	return hints;
 }
 
+/*
+ * "verbs" is offered under both rxm and rxd, which cannot talk to each other. Runtimes take the
+ * offers of one provider for its cards, and spread ranks over them, so only the first is kept.
+ */
+static bool is_same_provider(const struct fi_info *first, const struct fi_info *offer)
+{
+	struct xfi_network network;
+
+	return !first || (xfi_network_of_fabric(&network, first->fabric_attr->name) &&
+			  strcmp(network.name, offer->fabric_attr->prov_name) == 0);
+}
+
 static bool is_usable(const struct query *query, struct fi_info *offer)
 {
 	return offer->ep_attr->type == FI_EP_RDM && is_suitable(offer) &&
@@ -189,7 +201,8 @@ static int find_offers(const struct query *query, uint64_t caps, struct fi_info 
 		struct fi_info *next = offer->next;
 
 		offer->next = NULL;
-		if (is_usable(query, offer) && make_ours(query, offer)) {
+		if (is_same_provider(*info, offer) && is_usable(query, offer) &&
+		    make_ours(query, offer)) {
 			*end = offer;
 			end = &offer->next;
 		} else {

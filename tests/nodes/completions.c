@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Queues, counters and waits cover both paths. Here an endpoint talks to itself or to a peer. */
 #include <poll.h>
+#include <sys/time.h>
 
 #include "linked.h"
 
@@ -119,4 +120,20 @@ TEST(one_descriptor_wakes_for_either_path)
 	}
 	ASSERT_OK(fi_cq_signal(self.cq));
 	ASSERT_ERROR(fi_cq_sread(self.cq, &entry, 1, NULL, -1), FI_EAGAIN);
+}
+
+static void ignore(int signal)
+{
+}
+
+TEST(a_signal_ends_a_blocking_read, .tags = "once")
+{
+	const struct timeval period = { .tv_usec = 100000 };
+	struct fi_cq_tagged_entry entry;
+
+	node_open(&self, LINKED());
+	signal(SIGALRM, ignore);
+	ASSERT_SYS(setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL));
+	ASSERT_ERROR(fi_cq_sread(self.cq, &entry, 1, NULL, -1), FI_EAGAIN);
+	ASSERT_SYS(setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL));
 }

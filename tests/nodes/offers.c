@@ -31,6 +31,7 @@ TEST(only_what_holds_on_both_paths)
 	ck_assert_ptr_nonnull(ask(info));
 	for (; info; info = info->next) {
 		ck_assert_str_eq(info->fabric_attr->prov_name, "xrma");
+		ck_assert_ptr_nonnull(strstr(info->fabric_attr->name, ";ofi_rxm:"));
 		ck_assert_uint_eq(info->caps & (wanted | FI_FENCE | FI_HMEM), wanted);
 		ck_assert_uint_eq(info->tx_attr->msg_order & (FI_ORDER_RAS | FI_ORDER_WAS), 0);
 		ck_assert_uint_le(info->tx_attr->inject_size, local->tx_attr->inject_size);
