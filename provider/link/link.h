@@ -182,10 +182,10 @@ void xfi_link_wait(struct xfi_link_waiter *waiter, bool (*done)(void *state), vo
 		   int timeout, bool interruptible);
 
 /* cq.c and cntr.c. The waiter is NULL for an object that is not one of theirs. */
-int xfi_link_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **fid,
+int xfi_link_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **result,
 		     void *context);
 struct xfi_link_waiter *xfi_link_cq_waiter(struct fid *fid);
-int xfi_link_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+int xfi_link_cntr_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **result,
 		       void *context);
 struct xfi_link_waiter *xfi_link_cntr_waiter(struct fid *fid);
 
