@@ -263,7 +263,15 @@ void xrma_pinned_set_remove(struct xrma_pinned_set *set, struct xrma_pinned *reg
 	unsigned long address;
 
 	for (address = region->node.start; address < region->node.last; address += PAGE_SIZE) {
-		xrma_pinned_replace_page(xrma_pinned_slot(region, address), NULL);
+		struct page **slot = xrma_pinned_slot(region, address);
+
+		/*
+		 * Pinning marked the page as referenced. Reclaim would take that for a second
+		 * use, and a cgroup full of such pages can be killed before any is swapped.
+		 */
+		if (*slot)
+			clear_bit(PG_referenced, (unsigned long *)&compound_head(*slot)->flags);
+		xrma_pinned_replace_page(slot, NULL);
 		if (IS_ALIGNED(address, PMD_SIZE))
 			cond_resched();
 	}

@@ -14,7 +14,7 @@
 
 #include "owner/owner.h"
 
-/* Compaction and khugepaged pass over pinned pages without a word, so they get a turn after this. */
+/* Compaction and khugepaged pass over pinned pages without notice. They get a turn after this. */
 #define IDLE_LIFETIME (10 * HZ)
 
 static void set_level(struct xrma_space *space, enum xrma_counter counter, long level)

@@ -181,6 +181,11 @@ TEST(a_job_that_frees_its_buffers_lives_in_its_cgroup)
 
 TEST(a_job_that_can_swap_its_buffers_lives_in_its_cgroup, .runs = 2)
 {
+	const char *generations = "/sys/kernel/mm/lru_gen/enabled";
+
+	/* The classic LRU is the one that kills sooner. */
+	if (!access(generations, W_OK))
+		change_setting(generations, "n");
 	register_and_close(true, _i ? SMALL_PIN_OUTLIVES_IT : UNPINNED);
 }
 
@@ -209,7 +214,7 @@ static int map_ring(size_t pages)
 	return SYS_RESULT(mmap(NULL, (1 + pages) * PAGE, READ_WRITE, MAP_SHARED, fd, 0));
 }
 
-TEST(other_users_of_the_memlock_limit_get_all_of_it)
+TEST(other_users_of_the_memlock_limit_get_all_of_it, .tags = "perf")
 {
 	char *memory = map_small(3 * REGION, 1);
 	uint64_t id;

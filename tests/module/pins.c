@@ -62,7 +62,7 @@ TEST(a_peers_first_touch_of_pinned_memory_is_a_hit, .runs = 3)
 	ck_assert_uint_eq(charged(), HUGE_PAGE);
 }
 
-/* One page in each of more chunks than the smallest cache has room for. The first is pinned. */
+/* Both ends of more chunks than the smallest cache has room for. The first page is pinned. */
 TEST(neither_the_shrinker_nor_the_limit_takes_pinned_translations, .runs = 2)
 {
 	const size_t length = 24 * HUGE_PAGE;
@@ -74,8 +74,10 @@ TEST(neither_the_shrinker_nor_the_limit_takes_pinned_translations, .runs = 2)
 	if (_i)
 		change_parameter("max_cache_bytes", 0);
 	pin(share.memory, PAGE);
-	for (size_t at = HUGE_PAGE; at < length; at += HUGE_PAGE)
+	for (size_t at = HUGE_PAGE; at < length; at += HUGE_PAGE) {
 		ck_assert_int_eq(PEER_CALL(peer, try_load, share.view + at), 0);
+		ck_assert_int_eq(PEER_CALL(peer, try_load, share.view + at + HUGE_PAGE - 1), 0);
+	}
 	if (!_i)
 		AWAIT((run_shrinkers(), OWN_COUNTER(CACHE_BYTES) < 2 * PAGE));
 	ck_assert_uint_gt(OWN_COUNTER(EVICTIONS), 0);
