@@ -303,7 +303,7 @@ static void read_generations(struct race *race, const volatile unsigned long *vi
 }
 
 /* Each generation is a page of a file, so one that is stale keeps its old number. */
-TEST(a_fault_that_races_a_change_never_keeps_the_old_page)
+TEST(a_reader_never_sees_a_page_that_mmap_has_replaced)
 {
 	struct race *race = map_shared(sizeof(*race));
 	struct share share = share_warm(PAGE);
