@@ -107,7 +107,7 @@ static void reclaim(const char *cgroup, char *memory)
 	ASSERT_OK(write_text("max", "%s/memory.high", cgroup));
 }
 
-TEST(a_peer_keeps_no_page_that_khugepaged_took_from_its_owner)
+TEST(a_peer_keeps_no_page_that_khugepaged_took_from_its_owner, .tags = "huge-tmpfs")
 {
 	struct peer *peer = peer_start();
 	const char *cgroup = enter_cgroup("collapse");

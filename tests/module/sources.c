@@ -126,7 +126,7 @@ TEST(transparent_huge_pages_stay_huge)
 	ck_assert(is_thp(memory) && is_thp(memory + HUGE_PAGE));
 }
 
-TEST(huge_pages_of_shared_memory)
+TEST(huge_pages_of_shared_memory, .tags = "huge-tmpfs")
 {
 	struct peer *peer = peer_start();
 	char *memory = map_aligned(HUGE_PAGE);
