@@ -117,17 +117,17 @@ TEST(loads_dirty_no_file)
 	int fd = disk_file(LENGTH, 1);
 	struct peer *peer = peer_start();
 	struct share share = share_with(peer, map_file(fd, LENGTH, READ_WRITE, MAP_SHARED), LENGTH);
-	const struct timespec long_ago[2] = { { .tv_sec = 1000 }, { .tv_sec = 1000 } };
+	const struct timespec long_ago[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
 	struct stat status;
 
 	ASSERT_SYS(futimens(fd, long_ago));
 	ASSERT_PEER_SEES(&share, 1);
 	ASSERT_SYS(fstat(fd, &status));
-	ck_assert_int_eq(status.st_mtime, 1000);
+	ck_assert_int_eq(status.st_mtime, 1);
 
 	ck_assert_int_eq(PEER_CALL(peer, try_store, share.view, 0), 0);
 	ASSERT_SYS(fstat(fd, &status));
-	ck_assert_int_gt(status.st_mtime, 1000);
+	ck_assert_int_gt(status.st_mtime, 1);
 }
 
 TEST(a_seal_against_writing_holds_for_peers)
