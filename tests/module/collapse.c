@@ -79,11 +79,15 @@ static bool collapse_but_keep_the_table(char *memory)
 static void map_in_small_parts(char *memory)
 {
 	if (!collapses_on_request()) {
+		change_setting(KHUGEPAGED "scan_sleep_millisecs", AN_HOUR_MS);
+		change_setting(THP_SETTINGS "shmem_enabled", "advise");
 		AWAIT(collapse_but_keep_the_table(memory));
 		return;
 	}
-	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_HUGEPAGE));
+	/* MADV_COLLAPSE works all the same, and khugepaged cannot act before the peer has. */
+	change_setting(THP_SETTINGS "shmem_enabled", "never");
 	pattern_fill(memory, HUGE_PAGE, 1);
+	AWAIT(!madvise(memory, HUGE_PAGE, MADV_COLLAPSE));
 	ASSERT_SYS(mprotect(memory, PAGE, PROT_READ));
 	touch_pages(memory, 1);
 	ASSERT_SYS(mprotect(memory, PAGE, READ_WRITE));
@@ -115,8 +119,6 @@ TEST(a_peer_keeps_no_page_that_khugepaged_took_from_its_owner, .tags = "huge-tmp
 	int fd = memfd_create("collapse", 0), signal;
 	struct share share;
 
-	change_setting(THP_SETTINGS "shmem_enabled", "advise");
-	change_setting(KHUGEPAGED "scan_sleep_millisecs", AN_HOUR_MS);
 	ASSERT_SYS(ftruncate(fd, (off_t)HUGE_PAGE));
 	/* Splitting the page notifies its first mapping even if that has no PTE. This is the first. */
 	map_file(fd, HUGE_PAGE, PROT_NONE, MAP_SHARED);
