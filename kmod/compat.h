@@ -7,6 +7,7 @@
 #include <linux/magic.h>
 #include <linux/mempolicy.h>
 #include <linux/mm.h>
+#include <linux/mman.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/coredump.h>
 #include <linux/sched/mm.h>
@@ -72,6 +73,27 @@ static inline void release_fault_lock(struct vm_fault *vmf)
 {
 	mmap_read_unlock(vmf->vma->vm_mm);
 }
+#endif
+
+#ifndef HAVE_FOLIOS
+/* Before folios, the kernel's own gave an address the alignment of its offset for DAX alone. */
+static inline unsigned long xrma_get_aligned_area(struct file *file, unsigned long address,
+						  unsigned long length, unsigned long pgoff,
+						  unsigned long flags)
+{
+	struct mm_struct *mm = current->mm;
+	unsigned long area;
+
+	if (!address && !(flags & MAP_FIXED) && length >= PMD_SIZE) {
+		area = mm->get_unmapped_area(file, 0, length + PMD_SIZE, pgoff, flags);
+		if (!IS_ERR_VALUE(area))
+			return area + (((pgoff << PAGE_SHIFT) - area) & ~PMD_MASK);
+	}
+	return mm->get_unmapped_area(file, address, length, pgoff, flags);
+}
+
+#undef thp_get_unmapped_area
+#define thp_get_unmapped_area xrma_get_aligned_area
 #endif
 
 #ifndef HAVE_PTEP_GET

@@ -64,8 +64,6 @@ static bool collapse_but_keep_the_table(char *memory)
 	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_NOHUGEPAGE));
 	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_REMOVE));
 	pattern_fill(memory, HUGE_PAGE, 1);
-	/* Twice: an older kernel decides by the flags before the call whether to tell khugepaged. */
-	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_HUGEPAGE));
 	ASSERT_SYS(madvise(memory, HUGE_PAGE, MADV_HUGEPAGE));
 
 	keep_locking = true;
@@ -81,6 +79,8 @@ static void map_in_small_parts(char *memory)
 	if (!collapses_on_request()) {
 		change_setting(KHUGEPAGED "scan_sleep_millisecs", AN_HOUR_MS);
 		change_setting(THP_SETTINGS "shmem_enabled", "advise");
+		/* khugepaged visits only a process that has had a huge page. */
+		map_thp(HUGE_PAGE, 1);
 		AWAIT(collapse_but_keep_the_table(memory));
 		return;
 	}
@@ -91,6 +91,8 @@ static void map_in_small_parts(char *memory)
 	ASSERT_SYS(mprotect(memory, PAGE, PROT_READ));
 	touch_pages(memory, 1);
 	ASSERT_SYS(mprotect(memory, PAGE, READ_WRITE));
+	/* Loads first: on RHEL 10.0 a store beside that one PTE would fault for ever. */
+	touch_pages(memory, SHARED);
 }
 
 static void take_the_table(char *memory)
