@@ -57,7 +57,7 @@ static bool is_huge_now(const char *memory)
  * Makes a huge page of small ones, and keeps their page table. An older khugepaged leaves the
  * table for its next pass if it cannot have the mmap lock at once.
  */
-static bool collapse_but_keep_the_table(char *memory)
+static void collapse_but_keep_the_table(char *memory)
 {
 	pthread_t thread;
 
@@ -71,21 +71,10 @@ static bool collapse_but_keep_the_table(char *memory)
 	AWAIT((run_khugepaged(), is_huge_now(memory)));
 	keep_locking = false;
 	join_thread(thread);
-	return !kib_mapped_by_pmds();
 }
 
-static void map_in_small_parts(char *memory)
+static void collapse_and_split_the_mapping(char *memory)
 {
-	if (!collapses_on_request()) {
-		change_setting(KHUGEPAGED "scan_sleep_millisecs", AN_HOUR_MS);
-		change_setting(THP_SETTINGS "shmem_enabled", "advise");
-		/* khugepaged visits only a process that has had a huge page. */
-		map_thp(HUGE_PAGE, 1);
-		AWAIT(collapse_but_keep_the_table(memory));
-		return;
-	}
-	/* MADV_COLLAPSE works all the same, and khugepaged cannot act before the peer has. */
-	change_setting(THP_SETTINGS "shmem_enabled", "never");
 	pattern_fill(memory, HUGE_PAGE, 1);
 	AWAIT(!madvise(memory, HUGE_PAGE, MADV_COLLAPSE));
 	ASSERT_SYS(mprotect(memory, PAGE, PROT_READ));
@@ -93,6 +82,36 @@ static void map_in_small_parts(char *memory)
 	ASSERT_SYS(mprotect(memory, PAGE, READ_WRITE));
 	/* Loads first: on RHEL 10.0 a store beside that one PTE would fault for ever. */
 	touch_pages(memory, SHARED);
+}
+
+static void set_khugepaged_up(void)
+{
+	if (collapses_on_request()) {
+		/* This keeps it away, and MADV_COLLAPSE works all the same. */
+		change_setting(THP_SETTINGS "shmem_enabled", "never");
+		return;
+	}
+	change_setting(KHUGEPAGED "scan_sleep_millisecs", AN_HOUR_MS);
+	change_setting(THP_SETTINGS "shmem_enabled", "advise");
+	/* It visits only a process that has had a huge page. */
+	map_thp(HUGE_PAGE, 1);
+}
+
+/* False if khugepaged took the table too soon */
+static bool peer_meets_small_parts(const struct share *share)
+{
+	int signal;
+
+	if (collapses_on_request())
+		collapse_and_split_the_mapping(share->memory);
+	else
+		collapse_but_keep_the_table(share->memory);
+	pattern_fill(share->memory, SHARED, 1);
+
+	/* Only a kernel that may not notify is allowed to refuse the page. */
+	signal = PEER_CALL(share->peer, try_load, share->view);
+	ck_assert(!signal || (signal == SIGBUS && !collapses_on_request()));
+	return is_huge_now(share->memory) && !kib_mapped_by_pmds();
 }
 
 static void take_the_table(char *memory)
@@ -118,7 +137,7 @@ TEST(a_peer_keeps_no_page_that_khugepaged_took_from_its_owner, .tags = "huge-tmp
 	struct peer *peer = peer_start();
 	const char *cgroup = enter_cgroup("collapse");
 	char *memory = map_aligned(HUGE_PAGE);
-	int fd = memfd_create("collapse", 0), signal;
+	int fd = memfd_create("collapse", 0);
 	struct share share;
 
 	ASSERT_SYS(ftruncate(fd, (off_t)HUGE_PAGE));
@@ -126,15 +145,8 @@ TEST(a_peer_keeps_no_page_that_khugepaged_took_from_its_owner, .tags = "huge-tmp
 	map_file(fd, HUGE_PAGE, PROT_NONE, MAP_SHARED);
 	ASSERT_SYS(mmap(memory, HUGE_PAGE, READ_WRITE, MAP_SHARED | MAP_FIXED, fd, 0));
 	share = share_with(peer, memory, SHARED);
-	map_in_small_parts(memory);
-	pattern_fill(memory, SHARED, 1);
-	ck_assert(is_thp(memory));
-	ck_assert_uint_eq(kib_mapped_by_pmds(), 0);
-
-	/* Only a kernel that may not notify is allowed to refuse the page. */
-	signal = PEER_CALL(peer, try_load, share.view);
-	ck_assert(!signal || (signal == SIGBUS && !collapses_on_request()));
-
+	set_khugepaged_up();
+	AWAIT(peer_meets_small_parts(&share));
 	take_the_table(memory);
 	ASSERT_OK(write_text("0", "/sys/fs/cgroup/cgroup.procs"));
 	reclaim(cgroup, memory);
