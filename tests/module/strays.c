@@ -46,7 +46,7 @@ static void make_and_remove(size_t turns)
 		remove_segment(make_twice(i % 3 ? i : 0));
 }
 
-TEST(a_library_that_makes_each_segment_twice_runs_for_ever)
+TEST(a_library_that_makes_each_segment_twice_runs_for_ever, .tags = "heavy", .timeout = 600)
 {
 	xpmem_segid_t kept = make_twice(0);
 
