@@ -22,6 +22,10 @@ static char *map_source(enum source source, size_t length)
 		return map_pattern(length, PATTERN);
 	case UNTOUCHED:
 		return map_aligned(length);
+	case ZERO_PAGE:
+		memory = map_aligned(length);
+		touch_pages(memory, length);
+		return memory;
 	case HUGE:
 		return map_thp(length, PATTERN);
 	case SWAPPED:
@@ -38,7 +42,8 @@ static char *map_source(enum source source, size_t length)
 
 bool shows_owners_memory(const struct fixture *fixture, const void *bytes, size_t length)
 {
-	if (fixture->source == UNTOUCHED || fixture->source == UNTOUCHED_SHMEM)
+	if (fixture->source == UNTOUCHED || fixture->source == ZERO_PAGE ||
+	    fixture->source == UNTOUCHED_SHMEM)
 		return all_bytes_are(bytes, length, 0);
 	return pattern_matches(bytes, length, PATTERN);
 }

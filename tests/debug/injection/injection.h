@@ -27,6 +27,7 @@ enum stage {
 enum source {
 	RESIDENT,
 	UNTOUCHED,
+	ZERO_PAGE, /* which the owner has only read */
 	HUGE,
 	SWAPPED,
 	UNTOUCHED_SHMEM,

@@ -338,7 +338,7 @@ const struct scenario scenarios[] = {
 	LOAD(ON_DISK),
 	STORE("store", ATTACHED, UNTOUCHED),
 	STORE("store", ATTACHED, UNTOUCHED_SHMEM),
-	STORE("store after load", READ_ONCE, UNTOUCHED),
+	STORE("store after load", READ_ONCE, ZERO_PAGE),
 	STORE("store after load", READ_ONCE, ON_DISK),
 	ACCESS("futex", ATTACHED, UNTOUCHED, .call = futex_on_view, .verify = view_shows_memory),
 	{ .name = "load from a lost segment",
