@@ -71,7 +71,8 @@ void run_rank(unsigned int rank)
 
 	my_rank = rank;
 	snprintf(name, sizeof(name), "rank%u", rank);
-	my_cgroup = enter_cgroup(name);
+	/* With swap, only a process outside any cgroup keeps idle regions. */
+	my_cgroup = rank < 2 ? "/sys/fs/cgroup" : enter_cgroup(name);
 	routes_init();
 	publish_arena();
 	views_create();
