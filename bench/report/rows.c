@@ -209,8 +209,8 @@ static const struct row keys[] = {
 static const struct row table[] = {
 	ROW("table-near-2", "Resolve an address on this node, 2 regions", WITHIN(100, "bare-key")),
 	ROW("table-far-2", "Resolve one on another node, 2 regions", WITHIN(100, "bare-key")),
-	ROW("table-near-1024", "Resolve an address on this node, 1,024 regions", NO_TARGET),
-	ROW("table-far-1024", "Resolve one on another node, 1,024 regions", NO_TARGET),
+	ROW("table-near-1024", "Resolve an address on this node, 1,024 regions", WITHIN(100, "bare-key")),
+	ROW("table-far-1024", "Resolve one on another node, 1,024 regions", WITHIN(100, "bare-key")),
 	{ 0 },
 };
 

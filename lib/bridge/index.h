@@ -72,23 +72,26 @@ struct match {
 	size_t offset;
 };
 
+/* Also false if the entry is being changed. */
+static inline bool entry_holds(const struct entry *entry, uint64_t address, struct match *match)
+{
+	uint64_t version = LOAD(entry->version.finished);
+
+	match->offset = address - LOAD(entry->range.start);
+	match->region = LOAD(entry->place.region);
+	return match->offset < LOAD(entry->place.length) && LOAD(entry->version.started) == version;
+}
+
 /* Find the entry that holds @address. A change may hide it, so after false ask index_search(). */
 static inline bool index_try(const struct index *index, uint64_t address, struct match *match)
 {
 	for (const struct range *node = LOAD(index->root); node;) {
-		const struct entry *entry = entry_of(node);
-		uint64_t version = LOAD(entry->version.finished);
-		uint64_t start = LOAD(node->start);
-
-		if (address < start) {
+		if (address < LOAD(node->start))
 			node = LOAD(node->child[0]);
-		} else if (address >= LOAD(node->end)) {
+		else if (address >= LOAD(node->end))
 			node = LOAD(node->child[1]);
-		} else {
-			match->region = LOAD(entry->place.region);
-			match->offset = address - start;
-			return LOAD(entry->version.started) == version;
-		}
+		else
+			return entry_holds(entry_of(node), address, match);
 	}
 	return false;
 }

@@ -87,7 +87,7 @@ int xrma_regions_resolve(struct xrma_regions *table, size_t peer, const void *ad
 
 	if (!table || peer >= table->peers || !target)
 		return -EINVAL;
-	if (!index_try(&table->local, (uintptr_t)address, &match))
+	if (!radix_try(&table->short_cut, (uintptr_t)address, &match))
 		return search_and_resolve(table, peer, address, length, target);
 	return resolve(table, region_of(match.region), peer, match.offset, length, target);
 }
@@ -108,28 +108,26 @@ static RARE int search(const struct index *index, uint64_t address, struct xrma_
 	return index_search(index, address, &match) ? store_match(match, region, offset) : -ENOENT;
 }
 
-static inline int find(const struct index *index, uint64_t address, struct xrma_region **region,
-		       size_t *offset)
-{
-	struct match match;
-
-	if (!index_try(index, address, &match))
-		return search(index, address, region, offset);
-	return store_match(match, region, offset);
-}
-
 int xrma_regions_find(struct xrma_regions *table, const void *address, struct xrma_region **region,
 		      size_t *offset)
 {
+	struct match match;
+
 	if (!table || !region)
 		return -EINVAL;
-	return find(&table->local, (uintptr_t)address, region, offset);
+	if (!radix_try(&table->short_cut, (uintptr_t)address, &match))
+		return search(&table->local, (uintptr_t)address, region, offset);
+	return store_match(match, region, offset);
 }
 
 int xrma_regions_find_remote(struct xrma_regions *table, size_t peer, uint64_t address,
 			     struct xrma_region **region, size_t *offset)
 {
+	struct match match;
+
 	if (!table || peer >= table->peers || !region)
 		return -EINVAL;
-	return find(&table->remote[peer], address, region, offset);
+	if (!index_try(&table->remote[peer], address, &match))
+		return search(&table->remote[peer], address, region, offset);
+	return store_match(match, region, offset);
 }

@@ -78,6 +78,8 @@ static int add_entries(struct region *region)
 		error = index_set(&table->remote[self], &region->counterparts[self], &place);
 	if (!error)
 		error = index_set(&table->local, &region->entry, &place);
+	if (!error)
+		radix_insert(&table->short_cut, region->entry);
 	pthread_mutex_unlock(&table->mutex);
 	return error;
 }
@@ -87,8 +89,10 @@ static void remove_entries(struct region *region)
 	struct xrma_regions *table = region->table;
 
 	pthread_mutex_lock(&table->mutex);
-	if (region->entry)
+	if (region->entry) {
+		radix_remove(&table->short_cut, region->entry);
 		index_remove(&table->local, region->entry);
+	}
 	for (size_t peer = 0; peer < table->peers; peer++) {
 		struct entry *entry = region->counterparts[peer];
 
@@ -216,6 +220,7 @@ int xrma_regions_close(struct xrma_regions *table)
 
 	if (error)
 		return error;
+	radix_destroy(&table->short_cut);
 	index_destroy(&table->local);
 	for (size_t peer = 0; peer < table->peers; peer++)
 		index_destroy(&table->remote[peer]);

@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "index.h"
+#include "radix.h"
 
 #define NO_PEER SIZE_MAX
 
@@ -15,6 +15,7 @@ struct xrma_regions {
 	size_t self; /* or NO_PEER */
 	const volatile uint64_t *losses; /* in the status page; rises when a pointer goes bad */
 	struct index local;
+	struct radix short_cut; /* to the entries of `local`, which every put looks for */
 	struct index *remote; /* by peer */
 	pthread_mutex_t mutex;
 };

@@ -4,7 +4,8 @@ library_tests := $(wildcard tests/library/*.c) $(library_helpers)
 library_sources := $(LIBXRMA_SOURCES) $(BRIDGE_SOURCES)
 
 # The same tests on the libraries as shipped, and with the libraries' sources under sanitizers
-$(call check_test,tests/library/library,$(library_tests) lib/cache/ranges.c lib/bridge/index.c,\
+$(call check_test,tests/library/library,\
+	$(library_tests) lib/cache/ranges.c lib/bridge/index.c lib/bridge/radix.c,\
 	-lxrma-fabric -lxrma -lfabric,-Ilib)
 $(call check_test,tests/library/asan,\
 	$(library_tests) $(wildcard tests/library/sanitized/*.c) $(library_sources),\

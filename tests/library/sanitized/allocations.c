@@ -40,7 +40,7 @@ static int failures;
 
 TEST(each_allocation_may_fail)
 {
-	struct xrma_region *region, *adopted;
+	struct xrma_region *region, *adopted, *found;
 	struct xrma_regions *second;
 	struct wire_key wire;
 	struct xrma_mem *mem;
@@ -55,6 +55,10 @@ TEST(each_allocation_may_fail)
 	wire = pack_both(region->mr);
 	FAILING_IN_TURN(xrma_regions_open_as(bridge, 2, 1, &second));
 	FAILING_IN_TURN(xrma_region_adopt(second, &wire, sizeof(wire), 0, &adopted));
+	/* A second region needs a node in the short cut, and is found without it too. */
+	FAILING_IN_TURN(xrma_region_adopt(second, address, PAGE, 0, &adopted));
+	ASSERT_OK(xrma_regions_find(second, address, &found, NULL));
+	ck_assert_ptr_eq(found, adopted);
 	ASSERT_OK(xrma_regions_close(second));
 	FAILING_IN_TURN(xrma_region_set_key(region, 0, &wire, sizeof(wire)));
 	ck_assert_int_ge(failures, 20);
