@@ -12,9 +12,8 @@ $(foreach name,touch small copy cache together,\
 $(call bench_program,patterns,patterns.c numa.c sharing.c,-ldl)
 $(call bench_program,locks,locks.c probes.c sharing.c,-ldl)
 $(call bench_program,keys,keys.c keys-xrma.c)
-$(call bench_program,fabric,fabric.c,-lfabric)
-$(call bench_program,footprint,footprint.c,-lfabric)
-$(call bench_program,linked,linked.c,-lfabric)
+$(foreach name,fabric footprint linked,\
+	$(call bench_program,$(name),$(name).c endpoint.c,-lfabric))
 $(call bench_program,table,table.c,-lxrma-fabric -lfabric)
 
 # MVAPICH is the prefix of the environment in tests/clients/conda.txt, which also has UCX.

@@ -7,11 +7,9 @@
 #include <sys/prctl.h>
 
 #include <rdma/fi_atomic.h>
-#include <rdma/fi_cm.h>
-#include <rdma/fi_domain.h>
-#include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
 
+#include "endpoint.h"
 #include "meter.h"
 
 #define WARM_UP 4
@@ -25,7 +23,7 @@ enum operation {
 };
 
 static struct {
-	char names[2][256];
+	char names[2][NAME_SIZE];
 	uint64_t address, key; /* of the target's buffer */
 	size_t bytes;
 	uint64_t stamp; /* in the first and last word of the data */
@@ -36,23 +34,12 @@ static struct {
 
 /* Each process has its own of these. */
 static struct fi_info *info;
-static struct fid_fabric *fabric;
-static struct fid_domain *domain;
-static struct fid_av *av;
-static struct fid_cq *cq;
-static struct fid_ep *ep;
 static struct fid_mr *mr;
 static fi_addr_t peer;
 static uint64_t *buffer;
 static struct fi_context2 context;
 
 static struct process target;
-
-static void require_fi(ssize_t result, const char *what)
-{
-	if (result < 0)
-		give_up(what, fi_strerror(-result));
-}
 
 static bool shm_uses_xpmem(void)
 {
@@ -61,9 +48,7 @@ static bool shm_uses_xpmem(void)
 
 static void open_endpoint(bool is_target)
 {
-	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_CONTEXT };
-	struct fi_av_attr av_attr = { .type = FI_AV_TABLE };
-	size_t length = sizeof(shared->names[0]), bytes = MIB * scale;
+	size_t bytes = MIB * scale;
 	struct fi_info *hints = fi_allocinfo();
 
 	require(hints, "fi_allocinfo");
@@ -77,26 +62,13 @@ static void open_endpoint(bool is_target)
 	require_fi(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info), "fi_getinfo");
 	fi_freeinfo(hints);
 
-	require_fi(fi_fabric(info->fabric_attr, &fabric, NULL), "fi_fabric");
-	require_fi(fi_domain(fabric, info, &domain, NULL), "fi_domain");
-	require_fi(fi_av_open(domain, &av_attr, &av, NULL), "fi_av_open");
-	require_fi(fi_cq_open(domain, &cq_attr, &cq, NULL), "fi_cq_open");
-	require_fi(fi_endpoint(domain, info, &ep, NULL), "fi_endpoint");
-	require_fi(fi_ep_bind(ep, &av->fid, 0), "fi_ep_bind");
-	require_fi(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
-	require_fi(fi_enable(ep), "fi_enable");
-	require_fi(fi_getname(&ep->fid, shared->names[is_target], &length), "fi_getname");
+	endpoint_open(info, (struct fi_cq_attr){ .format = FI_CQ_FORMAT_CONTEXT }, 0,
+		      shared->names[is_target]);
 
 	buffer = (uint64_t *)(is_target ? new_inbox(bytes) : new_buffer(bytes, false));
 	require_fi(fi_mr_reg(domain, buffer, bytes, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 1, 0, &mr,
 			     NULL),
 		   "fi_mr_reg");
-}
-
-static void meet(const char *name)
-{
-	if (fi_av_insert(av, name, 1, &peer, 0, NULL) != 1)
-		give_up("fi_av_insert", "failed");
 }
 
 static void close_endpoint(void)
@@ -139,7 +111,7 @@ static void target_open(void)
 
 static void target_meet(void)
 {
-	meet(shared->names[0]);
+	peer = endpoint_meet(shared->names[0]);
 }
 
 static void target_post(void)
@@ -267,7 +239,7 @@ int main(int argc, char **argv)
 	prctl(PR_SET_PTRACER, target.pid);
 	process_call(target, target_open);
 	open_endpoint(false);
-	meet(shared->names[1]);
+	peer = endpoint_meet(shared->names[1]);
 	process_call(target, target_meet);
 
 	measure("fi-write", WRITE, 8, false);

@@ -9,13 +9,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <rdma/fi_cm.h>
-#include <rdma/fi_domain.h>
-#include <rdma/fi_endpoint.h>
 #include <rdma/fi_tagged.h>
 
 #include <xrma.h>
 
+#include "endpoint.h"
 #include "meter.h"
 
 #define JOB_SIZES "16 64"
@@ -29,7 +27,7 @@
 #define MAX_TURNS 10000
 
 static struct {
-	char names[MAX_RANKS][256];
+	char names[MAX_RANKS][NAME_SIZE];
 	size_t ranks, rank; /* whose turn it is */
 	size_t messages, bytes; /* for each pair in all, and in each of the next ones */
 	size_t unfinished;
@@ -40,18 +38,9 @@ static struct process processes[MAX_RANKS];
 
 /* Each rank has its own of these. */
 static struct fi_info *info;
-static struct fid_av *av;
-static struct fid_cq *cq;
-static struct fid_ep *ep;
 static fi_addr_t addresses[MAX_RANKS];
 static size_t sent[MAX_RANKS], posted, received;
 static uint64_t out[MESSAGE_BYTES / 8], in[MESSAGE_BYTES / 8];
-
-static void require_fi(ssize_t result, const char *what)
-{
-	if (result < 0)
-		give_up(what, fi_strerror(-result));
-}
 
 /* Before the ranks start, so that libfabric loads its providers once */
 static void find_provider(void)
@@ -70,30 +59,17 @@ static void find_provider(void)
 static void rank_open(void)
 {
 	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_TAGGED, .size = 128 };
-	struct fi_av_attr av_attr = { .type = FI_AV_TABLE, .count = shared->ranks };
-	size_t length = sizeof(shared->names[0]);
-	struct fid_fabric *fabric;
-	struct fid_domain *domain;
 
 	/* shm puts the process id in the address that it offers. */
 	find_provider();
-	require_fi(fi_fabric(info->fabric_attr, &fabric, NULL), "fi_fabric");
-	require_fi(fi_domain(fabric, info, &domain, NULL), "fi_domain");
-	require_fi(fi_av_open(domain, &av_attr, &av, NULL), "fi_av_open");
-	require_fi(fi_cq_open(domain, &cq_attr, &cq, NULL), "fi_cq_open");
-	require_fi(fi_endpoint(domain, info, &ep, NULL), "fi_endpoint");
-	require_fi(fi_ep_bind(ep, &av->fid, 0), "fi_ep_bind");
-	require_fi(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
-	require_fi(fi_enable(ep), "fi_enable");
-	require_fi(fi_getname(&ep->fid, shared->names[shared->rank], &length), "fi_getname");
+	endpoint_open(info, cq_attr, shared->ranks, shared->names[shared->rank]);
 	out[0] = shared->rank;
 }
 
 static void rank_meet(void)
 {
 	for (size_t rank = 0; rank < shared->ranks; rank++)
-		if (fi_av_insert(av, shared->names[rank], 1, &addresses[rank], 0, NULL) != 1)
-			give_up("fi_av_insert", "failed");
+		addresses[rank] = endpoint_meet(shared->names[rank]);
 }
 
 static void rank_close(void)

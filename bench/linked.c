@@ -7,10 +7,9 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-#include <rdma/fi_cm.h>
-#include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
 
+#include "endpoint.h"
 #include "meter.h"
 
 #define NETWORK "tcp;ofi_rxm"
@@ -26,14 +25,11 @@ enum rank {
 };
 
 static struct {
-	char names[RANKS][128];
+	char names[RANKS][NAME_SIZE];
 	uint64_t expected;
 } * shared;
 
 /* Each process has its own of these. */
-static struct fid_ep *ep;
-static struct fid_cq *cq;
-static struct fid_av *av;
 static enum rank rank;
 static uint64_t word;
 
@@ -43,9 +39,6 @@ static uint64_t word;
 static void join(void)
 {
 	struct fi_info *hints = fi_allocinfo(), *info;
-	size_t size = sizeof(shared->names[rank]);
-	struct fid_fabric *fabric;
-	struct fid_domain *domain;
 	struct fid_mr *mr;
 
 	MUST(!hints);
@@ -55,13 +48,9 @@ static void join(void)
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->caps = FI_RMA | FI_ATOMIC;
 	MUST(fi_getinfo(FI_VERSION(1, 17), "127.0.0.1", NULL, FI_SOURCE, hints, &info));
-	MUST(fi_fabric(info->fabric_attr, &fabric, NULL) || fi_domain(fabric, info, &domain, NULL));
-	MUST(fi_av_open(domain, &(struct fi_av_attr){ .type = FI_AV_TABLE }, &av, NULL));
-	MUST(fi_cq_open(domain, &(struct fi_cq_attr){ .format = FI_CQ_FORMAT_CONTEXT }, &cq, NULL));
-	MUST(fi_endpoint(domain, info, &ep, NULL) || fi_ep_bind(ep, &av->fid, 0));
-	MUST(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV) || fi_enable(ep));
+	endpoint_open(info, (struct fi_cq_attr){ .format = FI_CQ_FORMAT_CONTEXT }, 0,
+		      shared->names[rank]);
 	MUST(fi_mr_reg(domain, &word, sizeof(word), FI_REMOTE_WRITE, 0, 1, 0, &mr, NULL));
-	MUST(fi_getname(&ep->fid, shared->names[rank], &size));
 }
 
 static void make_progress(void)
@@ -106,9 +95,8 @@ static void put(struct process target, fi_addr_t address, struct meter *meter)
 
 static void measure(const char *row, struct process target, enum rank to, int puts)
 {
-	fi_addr_t address;
+	fi_addr_t address = endpoint_meet(shared->names[to]);
 
-	MUST(fi_av_insert(av, shared->names[to], 1, &address, 0, NULL) != 1);
 	for (int sample = -1; sample < MANY; sample++) {
 		struct meter meter = { 0 };
 
