@@ -96,19 +96,6 @@ static inline unsigned long xrma_get_aligned_area(struct file *file, unsigned lo
 #define thp_get_unmapped_area xrma_get_aligned_area
 #endif
 
-#ifndef HAVE_PTEP_GET
-#define ptep_get(pte) READ_ONCE(*(pte))
-#endif
-
-#ifndef HAVE_PMD_OFF
-static inline pmd_t *pmd_off(struct mm_struct *mm, unsigned long address)
-{
-	p4d_t *p4d = p4d_offset(pgd_offset(mm, address), address);
-
-	return pmd_offset(pud_offset(p4d, address), address);
-}
-#endif
-
 /* The task is only the one whose fault counts go up. */
 #ifdef HAVE_GUP_TAKES_TASK
 #define fixup_user_fault(...) fixup_user_fault(current, __VA_ARGS__)
