@@ -23,6 +23,7 @@ struct query {
 	const struct fi_info *hints; /* may be NULL */
 	const char *network;
 	const struct fi_info *local; /* the most that the local path offers */
+	const struct fi_info *model; /* an offer of the one layering to use; NULL for the first */
 };
 
 /* A fence would have to hold back the local path until the network had finished. */
@@ -167,10 +168,6 @@ static struct fi_info *network_hints(const struct query *query, uint64_t caps)
 	return hints;
 }
 
-/*
- * "verbs" is offered under both rxm and rxd, which cannot talk to each other. Runtimes take the
- * offers of one provider for its cards, and spread ranks over them, so only the first is kept.
- */
 static bool is_same_provider(const struct fi_info *first, const struct fi_info *offer)
 {
 	struct xfi_network network;
@@ -201,8 +198,8 @@ static int find_offers(const struct query *query, uint64_t caps, struct fi_info 
 		struct fi_info *next = offer->next;
 
 		offer->next = NULL;
-		if (is_same_provider(*info, offer) && is_usable(query, offer) &&
-		    make_ours(query, offer)) {
+		if (is_same_provider(query->model ? query->model : *info, offer) &&
+		    is_usable(query, offer) && make_ours(query, offer)) {
 			*end = offer;
 			end = &offer->next;
 		} else {
@@ -224,31 +221,47 @@ static void complain(const char *network, const char *problem)
 		(void)fprintf(stderr, "xrma: FI_XRMA_NETWORK=%s: %s\n", network, problem);
 }
 
-/* Runtimes try several hints in turn, so only a network that no hints could use is an error. */
-static void explain_refusal(const struct query *query)
+static int find_best_offers(const struct query *query, struct fi_info **info)
+{
+	int ret = find_offers(query, USUAL_CAPS, info);
+
+	return ret && !(query->hints && query->hints->caps) ? find_offers(query, 0, info) : ret;
+}
+
+/*
+ * "verbs" is offered under both rxm and rxd, which cannot talk to each other. So a query with no
+ * hints chooses between them, and hints that do not suit the first never lead to the second.
+ */
+static int find_offers_of_one_layering(struct query *query, struct fi_info **info)
 {
 	const struct query anything = { .version = fi_version(),
 					.network = query->network,
 					.local = query->local };
-	struct fi_info *info;
+	struct fi_info *model;
+	int ret = find_best_offers(&anything, &model);
 
-	if (find_offers(&anything, 0, &info)) {
+	/* Runtimes try several hints in turn, so only a network that none could use is an error. */
+	if (ret) {
 		complain(query->network,
 			 "libfabric has no such provider here with reliable datagrams between "
 			 "nodes; `fi_info -t FI_EP_RDM` lists those that it has");
-		return;
+		return -FI_ENODATA;
 	}
-	fi_freeinfo(info);
-	XFI_WARN(FI_LOG_CORE, "FI_XRMA_NETWORK=%s has no offer that meets the hints\n",
-		 query->network);
+	query->model = model;
+	ret = find_best_offers(query, info);
+	if (ret)
+		XFI_WARN(FI_LOG_CORE, "FI_XRMA_NETWORK=%s has no offer that meets the hints\n",
+			 query->network);
+	fi_freeinfo(model);
+	return ret ? -FI_ENODATA : 0;
 }
 
 int xfi_link_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		     const struct fi_info *hints, const char *network, const struct fi_info *local,
 		     struct fi_info **info)
 {
-	const struct query whole = { version, node, service, flags, hints, network, local };
-	const struct query *query = &whole;
+	struct query whole = { version, node, service, flags, hints, network, local, NULL };
+	struct query *query = &whole;
 	enum fi_ep_type type = HINT(ep_attr, type);
 	uint64_t caps = hints ? hints->caps : 0;
 
@@ -262,8 +275,5 @@ int xfi_link_getinfo(uint32_t version, const char *node, const char *service, ui
 		complain(network, "it must name one other provider, such as tcp;ofi_rxm");
 		return -FI_ENODATA;
 	}
-	if (!find_offers(query, USUAL_CAPS, info) || (!caps && !find_offers(query, 0, info)))
-		return 0;
-	explain_refusal(query);
-	return -FI_ENODATA;
+	return find_offers_of_one_layering(query, info);
 }

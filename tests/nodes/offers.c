@@ -45,6 +45,13 @@ TEST(only_what_holds_on_both_paths)
 	ck_assert_ptr_nonnull(ask(hints));
 }
 
+/* verbs is offered under rxd too, which has this capability but cannot talk to rxm. */
+TEST(hints_do_not_change_the_layering)
+{
+	ck_assert_ptr_nonnull(ask(hints_with(FI_RMA)));
+	ck_assert_ptr_null(ask(hints_with(FI_RMA | FI_RMA_EVENT)));
+}
+
 TEST(the_setting_as_people_write_it, .tags = "once")
 {
 	static const char *const values[] = { " tcp;ofi_rxm\r\n", "\"tcp; ofi_rxm\"", "TCP;OFI_RXM",
