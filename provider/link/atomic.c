@@ -27,68 +27,140 @@ static void keep_order(struct xfi_link_ep *ep, fi_addr_t peer)
 		}                                                   \
 	} while (0)
 
-/* The body of a call with `fid`, `peer` and `key` among its parameters */
-#define ROUTE(call, ...)                              \
-	struct xfi_link_ep *ep = xfi_link_ep_of(fid); \
-                                                      \
-	TRY_LOCALLY(peer, call, __VA_ARGS__);         \
-	key = xfi_network_key(ep, key);               \
-	return xfi_link_posted(ep, peer, call(ep->network, __VA_ARGS__))
-
-/* The same for one with `fid`, `msg` and `flags` */
-#define ROUTE_LIST(call, ...)                           \
-	struct xfi_link_ep *ep = xfi_link_ep_of(fid);   \
-	struct network_msg copy;                        \
-                                                        \
-	TRY_LOCALLY(msg->addr, call, msg, __VA_ARGS__); \
-	if (!translate(ep, msg, &copy))                 \
-		return -FI_EINVAL;                      \
-	flags = xfi_network_flags(flags);               \
-	return xfi_link_posted(ep, msg->addr, call(ep->network, &copy.msg, __VA_ARGS__))
-
-struct network_msg {
-	struct fi_msg_atomic msg;
-	struct fi_rma_ioc targets[XFI_IOV_LIMIT];
+enum form {
+	PLAIN,
+	INJECT,
+	FETCH,
+	COMPARE
 };
 
-static bool translate(const struct xfi_link_ep *ep, const struct fi_msg_atomic *msg,
-		      struct network_msg *copy)
+/* Any of the calls, with the arguments of the fullest */
+struct call {
+	enum form form;
+	const struct fi_ioc *compare;
+	void **compare_desc;
+	size_t compare_count;
+	struct fi_ioc *result;
+	void **result_desc;
+	size_t result_count;
+};
+
+static ssize_t post(struct fid_ep *network, const struct call *call,
+		    const struct fi_msg_atomic *msg, uint64_t flags)
 {
-	if (msg->rma_iov_count > XFI_IOV_LIMIT)
-		return false;
-	copy->msg = *msg;
-	copy->msg.rma_iov = copy->targets;
-	for (size_t i = 0; i < msg->rma_iov_count; i++) {
-		copy->targets[i] = msg->rma_iov[i];
-		copy->targets[i].key = xfi_network_key(ep, msg->rma_iov[i].key);
+	switch (call->form) {
+	case PLAIN:
+		return fi_atomicmsg(network, msg, flags);
+	case INJECT:
+		return fi_inject_atomic(network, msg->msg_iov->addr, msg->msg_iov->count, msg->addr,
+					msg->rma_iov->addr, msg->rma_iov->key, msg->datatype,
+					msg->op);
+	case FETCH:
+		return fi_fetch_atomicmsg(network, msg, call->result, call->result_desc,
+					  call->result_count, flags);
+	default:
+		return fi_compare_atomicmsg(network, msg, call->compare, call->compare_desc,
+					    call->compare_count, call->result, call->result_desc,
+					    call->result_count, flags);
 	}
-	return true;
 }
+
+/* See requests.c. */
+static ssize_t post_watched(struct xfi_link_ep *ep, struct call *call, struct fi_msg_atomic *msg,
+			    uint64_t flags)
+{
+	uint64_t forced = call->form == INJECT ? 0 : xfi_ep_of(ep->local)->tx.forced_flags;
+	uint64_t kind = FI_ATOMIC | (call->form < FETCH ? FI_WRITE : FI_READ);
+	struct xfi_request *request = xfi_request_begin(ep, msg, kind, flags | forced);
+	ssize_t ret;
+
+	if (request) {
+		msg->context = request;
+		/* rxm copies every operand at once, and would write no entry for an inject. */
+		flags = (flags | FI_COMPLETION) & ~FI_INJECT;
+		call->form = call->form == INJECT ? PLAIN : call->form;
+	}
+	ret = post(ep->network, call, msg, flags);
+	xfi_request_end(ep, request, !ret);
+	return ret;
+}
+
+static ssize_t to_network(struct xfi_link_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags,
+			  struct call call)
+{
+	struct fi_rma_ioc targets[XFI_IOV_LIMIT];
+	struct fi_msg_atomic copy = *msg;
+
+	if (msg->rma_iov_count > XFI_IOV_LIMIT)
+		return -FI_EINVAL;
+	for (size_t i = 0; i < msg->rma_iov_count; i++) {
+		targets[i] = msg->rma_iov[i];
+		targets[i].key = xfi_network_key(ep, targets[i].key);
+	}
+	copy.rma_iov = targets;
+	flags = xfi_network_flags(flags);
+	return xfi_link_posted(ep, msg->addr,
+			       ep->requests ? post_watched(ep, &call, &copy, flags) :
+					      post(ep->network, &call, &copy, flags));
+}
+
+static size_t count_elements(const struct fi_ioc *iov, size_t count)
+{
+	size_t elements = 0;
+
+	for (size_t i = 0; i < count; i++)
+		elements += iov[i].count;
+	return elements;
+}
+
+/* These make the fullest call's arguments from the parameters of the function that they are in. */
+#define ONE(buffer) (&(struct fi_ioc){ (void *)(buffer), count })
+#define MESSAGE(iov, descs, iov_count, elements)                                                   \
+	(&(struct fi_msg_atomic){ iov, descs, iov_count, peer,                                     \
+				  &(struct fi_rma_ioc){ address, elements, key }, 1, datatype, op, \
+				  context, 0 })
 
 static ssize_t link_atomic(struct fid_ep *fid, const void *operand, size_t count, void *desc,
 			   fi_addr_t peer, uint64_t address, uint64_t key,
 			   enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	ROUTE(fi_atomic, operand, count, desc, peer, address, key, datatype, op, context);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(peer, fi_atomic, operand, count, desc, peer, address, key, datatype, op,
+		    context);
+	return to_network(ep, MESSAGE(ONE(operand), &desc, 1, count), ep->op_flags,
+			  (struct call){ .form = PLAIN });
 }
 
 static ssize_t link_atomicv(struct fid_ep *fid, const struct fi_ioc *iov, void **desc, size_t count,
 			    fi_addr_t peer, uint64_t address, uint64_t key,
 			    enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	ROUTE(fi_atomicv, iov, desc, count, peer, address, key, datatype, op, context);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(peer, fi_atomicv, iov, desc, count, peer, address, key, datatype, op, context);
+	return to_network(ep, MESSAGE(iov, desc, count, count_elements(iov, count)), ep->op_flags,
+			  (struct call){ .form = PLAIN });
 }
 
 static ssize_t link_atomicmsg(struct fid_ep *fid, const struct fi_msg_atomic *msg, uint64_t flags)
 {
-	ROUTE_LIST(fi_atomicmsg, flags);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(msg->addr, fi_atomicmsg, msg, flags);
+	return to_network(ep, msg, flags, (struct call){ .form = PLAIN });
 }
 
 static ssize_t link_inject_atomic(struct fid_ep *fid, const void *operand, size_t count,
 				  fi_addr_t peer, uint64_t address, uint64_t key,
 				  enum fi_datatype datatype, enum fi_op op)
 {
-	ROUTE(fi_inject_atomic, operand, count, peer, address, key, datatype, op);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+	void *context = NULL;
+
+	TRY_LOCALLY(peer, fi_inject_atomic, operand, count, peer, address, key, datatype, op);
+	return to_network(ep, MESSAGE(ONE(operand), NULL, 1, count), FI_INJECT,
+			  (struct call){ .form = INJECT });
 }
 
 static ssize_t link_fetch_atomic(struct fid_ep *fid, const void *operand, size_t count, void *desc,
@@ -96,8 +168,12 @@ static ssize_t link_fetch_atomic(struct fid_ep *fid, const void *operand, size_t
 				 uint64_t key, enum fi_datatype datatype, enum fi_op op,
 				 void *context)
 {
-	ROUTE(fi_fetch_atomic, operand, count, desc, result, result_desc, peer, address, key,
-	      datatype, op, context);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(peer, fi_fetch_atomic, operand, count, desc, result, result_desc, peer, address,
+		    key, datatype, op, context);
+	return to_network(ep, MESSAGE(ONE(operand), &desc, 1, count), ep->op_flags,
+			  (struct call){ FETCH, NULL, NULL, 0, ONE(result), &result_desc, 1 });
 }
 
 static ssize_t link_fetch_atomicv(struct fid_ep *fid, const struct fi_ioc *iov, void **desc,
@@ -106,15 +182,24 @@ static ssize_t link_fetch_atomicv(struct fid_ep *fid, const struct fi_ioc *iov, 
 				  uint64_t key, enum fi_datatype datatype, enum fi_op op,
 				  void *context)
 {
-	ROUTE(fi_fetch_atomicv, iov, desc, count, result, result_desc, result_count, peer, address,
-	      key, datatype, op, context);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(peer, fi_fetch_atomicv, iov, desc, count, result, result_desc, result_count,
+		    peer, address, key, datatype, op, context);
+	return to_network(ep, MESSAGE(iov, desc, count, count_elements(result, result_count)),
+			  ep->op_flags,
+			  (struct call){ FETCH, NULL, NULL, 0, result, result_desc, result_count });
 }
 
 static ssize_t link_fetch_atomicmsg(struct fid_ep *fid, const struct fi_msg_atomic *msg,
 				    struct fi_ioc *result, void **result_desc, size_t result_count,
 				    uint64_t flags)
 {
-	ROUTE_LIST(fi_fetch_atomicmsg, result, result_desc, result_count, flags);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(msg->addr, fi_fetch_atomicmsg, msg, result, result_desc, result_count, flags);
+	return to_network(ep, msg, flags,
+			  (struct call){ FETCH, NULL, NULL, 0, result, result_desc, result_count });
 }
 
 static ssize_t link_compare_atomic(struct fid_ep *fid, const void *operand, size_t count,
@@ -123,8 +208,13 @@ static ssize_t link_compare_atomic(struct fid_ep *fid, const void *operand, size
 				   uint64_t address, uint64_t key, enum fi_datatype datatype,
 				   enum fi_op op, void *context)
 {
-	ROUTE(fi_compare_atomic, operand, count, desc, compare, compare_desc, result, result_desc,
-	      peer, address, key, datatype, op, context);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(peer, fi_compare_atomic, operand, count, desc, compare, compare_desc, result,
+		    result_desc, peer, address, key, datatype, op, context);
+	return to_network(ep, MESSAGE(ONE(operand), &desc, 1, count), ep->op_flags,
+			  (struct call){ COMPARE, ONE(compare), &compare_desc, 1, ONE(result),
+					 &result_desc, 1 });
 }
 
 static ssize_t link_compare_atomicv(struct fid_ep *fid, const struct fi_ioc *iov, void **desc,
@@ -134,8 +224,14 @@ static ssize_t link_compare_atomicv(struct fid_ep *fid, const struct fi_ioc *iov
 				    uint64_t key, enum fi_datatype datatype, enum fi_op op,
 				    void *context)
 {
-	ROUTE(fi_compare_atomicv, iov, desc, count, compare, compare_desc, compare_count, result,
-	      result_desc, result_count, peer, address, key, datatype, op, context);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(peer, fi_compare_atomicv, iov, desc, count, compare, compare_desc,
+		    compare_count, result, result_desc, result_count, peer, address, key, datatype,
+		    op, context);
+	return to_network(ep, MESSAGE(iov, desc, count, count_elements(iov, count)), ep->op_flags,
+			  (struct call){ COMPARE, compare, compare_desc, compare_count, result,
+					 result_desc, result_count });
 }
 
 static ssize_t link_compare_atomicmsg(struct fid_ep *fid, const struct fi_msg_atomic *msg,
@@ -143,8 +239,13 @@ static ssize_t link_compare_atomicmsg(struct fid_ep *fid, const struct fi_msg_at
 				      size_t compare_count, struct fi_ioc *result,
 				      void **result_desc, size_t result_count, uint64_t flags)
 {
-	ROUTE_LIST(fi_compare_atomicmsg, compare, compare_desc, compare_count, result, result_desc,
-		   result_count, flags);
+	struct xfi_link_ep *ep = xfi_link_ep_of(fid);
+
+	TRY_LOCALLY(msg->addr, fi_compare_atomicmsg, msg, compare, compare_desc, compare_count,
+		    result, result_desc, result_count, flags);
+	return to_network(ep, msg, flags,
+			  (struct call){ COMPARE, compare, compare_desc, compare_count, result,
+					 result_desc, result_count });
 }
 
 static int link_atomicvalid(struct fid_ep *fid, enum fi_datatype datatype, enum fi_op op,

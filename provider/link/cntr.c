@@ -10,6 +10,7 @@ struct link_cntr {
 	struct xfi_link_waiter waiter;
 	_Atomic uint64_t network_seen;
 	_Atomic uint64_t known_errors; /* as the application last saw them */
+	_Atomic int64_t look_at;
 };
 
 struct cntr_wait {
@@ -34,6 +35,22 @@ static struct fid_cntr *network_of(struct fid_cntr *fid)
 	return container_of(cntr_of(fid)->waiter.halves[XFI_NETWORK_HALF], struct fid_cntr, fid);
 }
 
+/* An atomic that will get no answer is counted as an error. */
+static void look_for_lost_atomics(struct link_cntr *cntr)
+{
+	struct xfi_link_domain *domain = cntr->waiter.domain;
+	struct xfi_link_ep *ep;
+
+	if (!domain->watches_atomics || xfi_time_left(atomic_load(&cntr->look_at)))
+		return;
+	atomic_store(&cntr->look_at, xfi_deadline(XFI_LOOK_MS));
+	pthread_mutex_lock(&domain->lock);
+	LIST_FOREACH(ep, &domain->watchers, link)
+		if (ep->read_counter == &cntr->waiter || ep->write_counter == &cntr->waiter)
+			xfi_requests_look(ep->requests);
+	pthread_mutex_unlock(&domain->lock);
+}
+
 static uint64_t read_network(struct fid_cntr *fid)
 {
 	_Atomic uint64_t *seen = &cntr_of(fid)->network_seen;
@@ -54,8 +71,10 @@ static uint64_t cntr_read(struct fid_cntr *fid)
 
 static uint64_t count_errors(struct fid_cntr *fid)
 {
-	uint64_t local = fi_cntr_readerr(local_of(fid));
+	uint64_t local;
 
+	look_for_lost_atomics(cntr_of(fid));
+	local = fi_cntr_readerr(local_of(fid));
 	return local + fi_cntr_readerr(network_of(fid));
 }
 
@@ -170,7 +189,7 @@ static int open_half(struct fid_domain *domain, enum fi_wait_obj wait_obj, void 
 int xfi_link_cntr_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **result,
 		       void *context)
 {
-	const struct xfi_link_domain *domain = xfi_link_domain_of(fid);
+	struct xfi_link_domain *domain = xfi_link_domain_of(fid);
 	struct link_cntr *cntr;
 	int ret;
 

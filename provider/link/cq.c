@@ -7,6 +7,7 @@ struct link_cq {
 	struct xfi_link_waiter waiter;
 	struct fid_cq *_Atomic last_failed; /* the half that can explain the latest error */
 	atomic_bool signaled;
+	struct xfi_requests requests; /* used if the domain watches atomics */
 };
 
 struct cq_wait {
@@ -27,12 +28,27 @@ static struct fid_cq *half_of(const struct link_cq *cq, enum xfi_half half)
 	return container_of(cq->waiter.halves[half], struct fid_cq, fid);
 }
 
+XFI_INLINE ssize_t read_from(struct fid_cq *half, void *to, size_t count, fi_addr_t *sources)
+{
+	return sources ? fi_cq_readfrom(half, to, count, sources) : fi_cq_read(half, to, count);
+}
+
+/* See requests.c. An error of the network's waits for the entries that came before it. */
+static ssize_t read_through_local(struct link_cq *cq, void *to, size_t count, fi_addr_t *sources)
+{
+	ssize_t reason = xfi_requests_pass_on(&cq->requests), ret = reason;
+
+	if (reason != -FI_EAGAIN)
+		ret = read_from(half_of(cq, XFI_LOCAL_HALF), to, count, sources);
+	return ret == -FI_EAGAIN && reason ? reason : ret;
+}
+
 XFI_INLINE ssize_t read_half(struct link_cq *cq, enum xfi_half half, void *to, size_t count,
 			     fi_addr_t *sources)
 {
-	if (sources)
-		return fi_cq_readfrom(half_of(cq, half), to, count, sources);
-	return fi_cq_read(half_of(cq, half), to, count);
+	if (half == XFI_NETWORK_HALF && cq->waiter.domain->watches_atomics)
+		return read_through_local(cq, to, count, sources);
+	return read_from(half_of(cq, half), to, count, sources);
 }
 
 XFI_INLINE ssize_t read_either(struct link_cq *cq, void *to, size_t count, fi_addr_t *sources)
@@ -64,7 +80,10 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *to, uint64
 	ssize_t ret = -FI_EAGAIN;
 
 	for (int half = 0; half < XFI_HALVES && ret == -FI_EAGAIN; half++) {
-		ret = fi_cq_readerr(half_of(cq, half), to, flags);
+		if (half == XFI_NETWORK_HALF && cq->waiter.domain->watches_atomics)
+			ret = xfi_requests_read_error(&cq->requests, to, flags);
+		else
+			ret = fi_cq_readerr(half_of(cq, half), to, flags);
 		if (ret > 0)
 			atomic_store(&cq->last_failed, half_of(cq, half));
 	}
@@ -114,11 +133,14 @@ static int cq_control(struct fid *fid, int command, void *argument)
 
 static int cq_close(struct fid *fid)
 {
-	int ret = xfi_link_waiter_close(xfi_link_cq_waiter(fid));
+	struct link_cq *cq = container_of(fid, struct link_cq, fid.fid);
+	int ret = xfi_link_waiter_close(&cq->waiter);
 
-	if (!ret)
-		free(container_of(fid, struct link_cq, fid.fid));
-	return ret;
+	if (ret)
+		return ret;
+	xfi_requests_close(&cq->requests);
+	free(cq);
+	return 0;
 }
 
 static struct fi_ops cq_fid_ops = XFI_FID_OPS(cq_close, xfi_no_bind, cq_control);
@@ -139,13 +161,27 @@ struct xfi_link_waiter *xfi_link_cq_waiter(struct fid *fid)
 	return fid->ops == &cq_fid_ops ? &container_of(fid, struct link_cq, fid.fid)->waiter : NULL;
 }
 
-static int open_half(struct fid_domain *domain, enum fi_wait_obj wait_obj, void *attr,
+struct xfi_requests *xfi_link_cq_requests(struct fid *fid)
+{
+	return &container_of(fid, struct link_cq, fid.fid)->requests;
+}
+
+struct opening {
+	const struct xfi_link_domain *domain;
+	const struct fi_cq_attr *attr;
+};
+
+static int open_half(struct fid_domain *domain, enum fi_wait_obj wait_obj, void *state,
 		     struct fid **half)
 {
-	struct fi_cq_attr copy = *(struct fi_cq_attr *)attr;
+	const struct opening *opening = state;
+	struct fi_cq_attr copy = *opening->attr;
 	struct fid_cq *cq;
 	int ret;
 
+	/* The local half keeps entries in this format, whichever it hands out. */
+	if (opening->domain->watches_atomics && domain == opening->domain->network)
+		copy.format = FI_CQ_FORMAT_TAGGED;
 	copy.wait_obj = wait_obj;
 	copy.wait_cond = FI_CQ_COND_NONE;
 	ret = fi_cq_open(domain, &copy, &cq, NULL);
@@ -157,7 +193,8 @@ static int open_half(struct fid_domain *domain, enum fi_wait_obj wait_obj, void 
 int xfi_link_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **result,
 		     void *context)
 {
-	const struct xfi_link_domain *domain = xfi_link_domain_of(fid);
+	struct xfi_link_domain *domain = xfi_link_domain_of(fid);
+	struct opening opening = { domain, attr };
 	struct link_cq *cq;
 	int ret;
 
@@ -168,12 +205,13 @@ int xfi_link_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid
 	if (!domain->local)
 		return fi_cq_open(domain->network, attr, result, context);
 	cq = calloc(1, sizeof(*cq));
-	ret = cq ? xfi_link_waiter_open(&cq->waiter, domain, attr->wait_obj, open_half, attr) :
+	ret = cq ? xfi_link_waiter_open(&cq->waiter, domain, attr->wait_obj, open_half, &opening) :
 		   -FI_ENOMEM;
 	if (ret) {
 		free(cq);
 		return ret;
 	}
+	xfi_requests_open(&cq->requests, &cq->waiter);
 	cq->last_failed = half_of(cq, XFI_NETWORK_HALF);
 	cq->fid = (struct fid_cq){ .fid = { FI_CLASS_CQ, context, &cq_fid_ops }, .ops = &cq_ops };
 	*result = &cq->fid;

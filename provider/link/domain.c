@@ -11,6 +11,7 @@ static int domain_close(struct fid *fid)
 		return ret;
 	if (domain->local)
 		fi_close(&domain->local->fid);
+	pthread_mutex_destroy(&domain->lock);
 	free(domain);
 	return 0;
 }
@@ -104,9 +105,12 @@ static int open_local(struct xfi_link_domain *domain, const struct fi_info *info
 	domain->node = module.out_node_id;
 	ret = fi_domain(domain->fabric->local, &(struct fi_info){ .domain_attr = &attr },
 			&domain->local, NULL);
-	if (!ret)
-		xfi_domain_of(domain->local)->linked = true;
-	return ret;
+	if (ret)
+		return ret;
+	xfi_domain_of(domain->local)->linked = true;
+	domain->watches_atomics = domain->fabric->provider.is_rxm &&
+				  (!info->caps || info->caps & FI_ATOMIC);
+	return 0;
 }
 
 int xfi_link_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
@@ -131,6 +135,7 @@ int xfi_link_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct
 	domain->fid = (struct fid_domain){ .fid = { FI_CLASS_DOMAIN, context, &domain_fid_ops },
 					   .ops = &domain_ops,
 					   .mr = &xfi_link_mr_ops };
+	pthread_mutex_init(&domain->lock, NULL);
 	ret = open_local(domain, info);
 	if (ret) {
 		domain_close(&domain->fid.fid);

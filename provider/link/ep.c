@@ -41,10 +41,51 @@ static int bind_halves(struct xfi_link_ep *ep, const struct xfi_link_waiter *wai
 	return fi_ep_bind(ep->local, waiter->halves[XFI_LOCAL_HALF], flags);
 }
 
+/* So that polling the queue, or either counter, finds the atomics that will get no answer */
+static void watch_atomics(struct xfi_link_ep *ep, struct fid *bound, uint64_t flags)
+{
+	if (!ep->domain->watches_atomics || !ep->local)
+		return;
+	pthread_mutex_lock(&ep->domain->lock);
+	if (bound->fclass == FI_CLASS_CNTR) {
+		if (flags & FI_READ)
+			ep->read_counter = xfi_link_cntr_waiter(bound);
+		if (flags & FI_WRITE)
+			ep->write_counter = xfi_link_cntr_waiter(bound);
+	} else if (flags & FI_TRANSMIT && !ep->requests) {
+		ep->requests = xfi_link_cq_requests(bound);
+		LIST_INSERT_HEAD(&ep->domain->watchers, ep, link);
+	}
+	pthread_mutex_unlock(&ep->domain->lock);
+}
+
+static void stop_watching(struct xfi_link_ep *ep)
+{
+	if (!ep->requests)
+		return;
+	pthread_mutex_lock(&ep->domain->lock);
+	LIST_REMOVE(ep, link);
+	pthread_mutex_unlock(&ep->domain->lock);
+	xfi_requests_forget(ep);
+	ep->requests = NULL;
+}
+
+static int bind_waiter(struct xfi_link_ep *ep, struct fid *other, uint64_t flags)
+{
+	const struct xfi_link_waiter *waiter = xfi_link_waiter_of(other);
+	int ret;
+
+	if (!waiter)
+		return fi_ep_bind(ep->network, other, flags);
+	ret = bind_halves(ep, waiter, flags);
+	if (!ret)
+		watch_atomics(ep, other, flags);
+	return ret;
+}
+
 static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct xfi_link_ep *ep = ep_of(fid);
-	const struct xfi_link_waiter *waiter;
 
 	if (!other)
 		return -FI_EINVAL;
@@ -56,9 +97,7 @@ static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	case FI_CLASS_MR:
 		return other->ops->bind(other, fid, flags);
 	default:
-		waiter = xfi_link_waiter_of(other);
-		return waiter ? bind_halves(ep, waiter, flags) :
-				fi_ep_bind(ep->network, other, flags);
+		return bind_waiter(ep, other, flags);
 	}
 }
 
@@ -70,6 +109,8 @@ static int ep_control(struct fid *fid, int command, void *argument)
 	if (command != FI_ENABLE && command != FI_GETOPSFLAG && command != FI_SETOPSFLAG)
 		return -FI_ENOSYS;
 	ret = fi_control(&ep->network->fid, command, argument);
+	if (!ret && command == FI_SETOPSFLAG && *(uint64_t *)argument & FI_TRANSMIT)
+		ep->op_flags = *(uint64_t *)argument & ~FI_TRANSMIT;
 	if (ret || !ep->local || command == FI_GETOPSFLAG)
 		return ret;
 	return fi_control(&ep->local->fid, command, argument);
@@ -86,8 +127,10 @@ static void destroy(struct xfi_link_ep *ep)
 
 static int ep_close(struct fid *fid)
 {
-	int ret = fi_close(&ep_of(fid)->network->fid);
+	int ret;
 
+	stop_watching(ep_of(fid));
+	ret = fi_close(&ep_of(fid)->network->fid);
 	if (!ret)
 		destroy(ep_of(fid));
 	return ret;
@@ -135,7 +178,7 @@ static struct fi_ops_cm cm_ops = XFI_CM_OPS(ep_getname);
 
 static int open_local(struct xfi_link_ep *ep, const struct fi_info *info)
 {
-	struct fi_tx_attr tx = { .op_flags = info->tx_attr ? info->tx_attr->op_flags : 0 };
+	struct fi_tx_attr tx = { .op_flags = ep->op_flags };
 	struct fi_info local = { .caps = info->caps & LOCAL_CAPS, .tx_attr = &tx };
 
 	if (!ep->domain->local || (info->caps && !(info->caps & (FI_RMA | FI_ATOMIC))))
@@ -156,6 +199,7 @@ int xfi_link_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid
 	if (!ep)
 		return -FI_ENOMEM;
 	ep->domain = xfi_link_domain_of(domain);
+	ep->op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
 	xfi_stall_open(&ep->stall);
 	ep->network_info = xfi_network_info(info, provider->alias);
 	ret = ep->network_info ? open_local(ep, info) : -FI_EINVAL;

@@ -58,6 +58,9 @@ struct xfi_link_domain {
 	int mr_mode;
 	unsigned int key_shift; /* a key is the network's, shifted left: see mr.c */
 	atomic_uint key_serial;
+	bool watches_atomics; /* see requests.c */
+	pthread_mutex_t lock; /* for the list */
+	LIST_HEAD(, xfi_link_ep) watchers; /* the endpoints that have `requests` */
 };
 
 enum xfi_link_kind {
@@ -95,7 +98,7 @@ enum xfi_half {
 
 /* What queues and counters have in common. See wait.c. */
 struct xfi_link_waiter {
-	const struct xfi_link_domain *domain;
+	struct xfi_link_domain *domain;
 	struct fid *halves[XFI_HALVES];
 	int fds[XFI_HALVES]; /* -1 for a half that has none */
 	int poll_fd; /* over both, for FI_WAIT_FD */
@@ -112,6 +115,20 @@ struct xfi_stall {
 	struct xfi_probe *probe;
 };
 
+/* How often a program that polls looks for atomics that will get no answer */
+#define XFI_LOOK_MS 100
+
+/* The atomics that will complete on one queue. See requests.c. */
+struct xfi_requests {
+	pthread_mutex_t lock;
+	struct xfi_cq *local;
+	struct fid_cq *network;
+	struct xfi_request *pool;
+	size_t size, used;
+	TAILQ_HEAD(, xfi_request) open, spare;
+	int64_t look_at;
+};
+
 struct xfi_link_ep {
 	struct fid_ep fid;
 	struct xfi_link_domain *domain;
@@ -120,7 +137,11 @@ struct xfi_link_ep {
 	struct fi_info *network_info;
 	struct xfi_link_av *av;
 	unsigned int local_kinds; /* 0 until it has both a local half and a vector */
+	uint64_t op_flags; /* for transmits */
 	struct xfi_stall stall;
+	struct xfi_requests *requests; /* its queue's; NULL if its atomics are not watched */
+	const struct xfi_link_waiter *read_counter, *write_counter;
+	LIST_ENTRY(xfi_link_ep) link;
 };
 
 /* For provider.c */
@@ -168,12 +189,25 @@ void xfi_probe_close(struct xfi_probe *probe);
 void xfi_stall_open(struct xfi_stall *stall);
 void xfi_stall_close(struct xfi_stall *stall);
 ssize_t xfi_stall_note(struct xfi_link_ep *ep, fi_addr_t peer, ssize_t result);
+bool xfi_stall_peer_is_gone(struct xfi_link_ep *ep, fi_addr_t peer);
+
+/* requests.c */
+void xfi_requests_open(struct xfi_requests *requests, const struct xfi_link_waiter *queue);
+void xfi_requests_close(struct xfi_requests *requests);
+struct xfi_request *xfi_request_begin(struct xfi_link_ep *ep, const struct fi_msg_atomic *msg,
+				      uint64_t kind, uint64_t flags);
+void xfi_request_end(struct xfi_link_ep *ep, struct xfi_request *request, bool posted);
+void xfi_requests_forget(struct xfi_link_ep *ep);
+ssize_t xfi_requests_pass_on(struct xfi_requests *requests);
+ssize_t xfi_requests_read_error(struct xfi_requests *requests, struct fi_cq_err_entry *to,
+				uint64_t flags);
+void xfi_requests_look(struct xfi_requests *requests);
 
 /* wait.c */
 typedef int xfi_open_half_fn(struct fid_domain *domain, enum fi_wait_obj wait_obj, void *attr,
 			     struct fid **half);
 
-int xfi_link_waiter_open(struct xfi_link_waiter *waiter, const struct xfi_link_domain *domain,
+int xfi_link_waiter_open(struct xfi_link_waiter *waiter, struct xfi_link_domain *domain,
 			 enum fi_wait_obj wait_obj, xfi_open_half_fn *open_half, void *attr);
 int xfi_link_waiter_close(struct xfi_link_waiter *waiter);
 int xfi_link_waiter_control(const struct xfi_link_waiter *waiter, int command, void *argument);
@@ -185,6 +219,7 @@ void xfi_link_wait(struct xfi_link_waiter *waiter, bool (*done)(void *state), vo
 int xfi_link_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **result,
 		     void *context);
 struct xfi_link_waiter *xfi_link_cq_waiter(struct fid *fid);
+struct xfi_requests *xfi_link_cq_requests(struct fid *fid);
 int xfi_link_cntr_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **result,
 		       void *context);
 struct xfi_link_waiter *xfi_link_cntr_waiter(struct fid *fid);

@@ -68,24 +68,32 @@ static void mark_gone(struct xfi_link_av *av, fi_addr_t peer)
 	pthread_mutex_unlock(&av->lock);
 }
 
-/* Takes a result that is FI_EAGAIN or concerns the followed peer, and gives the one to return. */
-ssize_t xfi_stall_note(struct xfi_link_ep *ep, fi_addr_t peer, ssize_t result)
+/* For a peer that does not answer. Call it again and again, since the verdict takes time. */
+bool xfi_stall_peer_is_gone(struct xfi_link_ep *ep, fi_addr_t peer)
 {
 	const struct xfi_route *route = ep->av ? xfi_link_route(ep->av, peer) : NULL;
-	struct xfi_stall *stall = &ep->stall;
+	bool gone;
 
 	/* A server that is known only by host and port may not have started yet. */
 	if (!ep->domain->fabric->provider.is_rxm || !route || !route->header.protocol)
-		return result;
-	if (result == -FI_EAGAIN && atomic_load(&route->gone))
-		return -FI_ECONNRESET;
-	pthread_mutex_lock(&stall->lock);
-	if (result != -FI_EAGAIN) {
-		follow(stall, FI_ADDR_NOTAVAIL);
-	} else if (is_gone(ep, peer)) {
+		return false;
+	if (atomic_load(&route->gone))
+		return true;
+	pthread_mutex_lock(&ep->stall.lock);
+	gone = is_gone(ep, peer);
+	if (gone)
 		mark_gone(ep->av, peer);
-		result = -FI_ECONNRESET;
-	}
-	pthread_mutex_unlock(&stall->lock);
+	pthread_mutex_unlock(&ep->stall.lock);
+	return gone;
+}
+
+/* Takes a result that is FI_EAGAIN or concerns the followed peer, and gives the one to return. */
+ssize_t xfi_stall_note(struct xfi_link_ep *ep, fi_addr_t peer, ssize_t result)
+{
+	if (result == -FI_EAGAIN)
+		return xfi_stall_peer_is_gone(ep, peer) ? -FI_ECONNRESET : result;
+	pthread_mutex_lock(&ep->stall.lock);
+	follow(&ep->stall, FI_ADDR_NOTAVAIL);
+	pthread_mutex_unlock(&ep->stall.lock);
 	return result;
 }

@@ -50,7 +50,7 @@ static int find_descriptors(struct xfi_link_waiter *waiter, enum fi_wait_obj wai
 	return 0;
 }
 
-int xfi_link_waiter_open(struct xfi_link_waiter *waiter, const struct xfi_link_domain *domain,
+int xfi_link_waiter_open(struct xfi_link_waiter *waiter, struct xfi_link_domain *domain,
 			 enum fi_wait_obj wait_obj, xfi_open_half_fn *open_half, void *attr)
 {
 	struct fid **network = &waiter->halves[XFI_NETWORK_HALF];

@@ -3,6 +3,9 @@
 #ifndef TESTS_NODES_LINKED_H
 #define TESTS_NODES_LINKED_H
 
+#include <sched.h>
+#include <sys/mount.h>
+
 #include "fabric/helpers/helpers.h"
 
 #define KEYED_BY_PROVIDER (FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
@@ -19,5 +22,21 @@
 		AWAIT((retried = (call)) != -FI_EAGAIN); \
 		retried;                                 \
 	})
+
+#define WORD(remote, index) (remote)->base + (index) * sizeof(uint64_t), (remote)->key
+
+/* Then the process is reached, and reaches others, as one on another node would. */
+static inline void lose_the_device(void)
+{
+	ASSERT_SYS(unshare(CLONE_NEWNS));
+	ASSERT_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	ASSERT_SYS(mount("/dev/null", "/dev/xrma", NULL, MS_BIND, NULL));
+}
+
+static inline void start_target(struct remote *remote)
+{
+	node_open(&self, LINKED());
+	remote->name = self.name;
+}
 
 #endif /* TESTS_NODES_LINKED_H */

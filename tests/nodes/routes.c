@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which path an operation takes. Only the local one reaches a peer that is stopped. */
-#include <sched.h>
-#include <sys/mount.h>
-
 #include "linked.h"
-
-#define WORD(remote, index) (remote)->base + (index) * sizeof(uint64_t), (remote)->key
 
 static struct remote *open_exposed(struct options options)
 {
@@ -51,25 +46,12 @@ TEST(a_neighbour_is_reached_one_sidedly)
 	node_close(&self);
 }
 
-static void lose_the_device(void)
-{
-	ASSERT_SYS(unshare(CLONE_NEWNS));
-	ASSERT_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
-	ASSERT_SYS(mount("/dev/null", "/dev/xrma", NULL, MS_BIND, NULL));
-}
-
 static void change_user(void)
 {
 	become_user(USER_ALICE, USER_ALICE);
 }
 
 static void (*const obstacles[])(void) = { lose_the_device, change_user };
-
-static void start_target(struct remote *remote)
-{
-	node_open(&self, LINKED());
-	remote->name = self.name;
-}
 
 TEST(a_neighbour_out_of_reach_goes_by_the_network, .runs = ARRAY_SIZE(obstacles))
 {
