@@ -72,7 +72,7 @@ boot_root() {
 
 	quietly mkfs.ext4 -F -O ^has_journal -d "$1" "$image" 3G || return
 	tests/guest/run --kernel "$2" --root-disk "$image" --no-module --no-disks --timeout 1800 \
-		--append "norandmaps mitigations=off" "${@:3}" || status=$?
+		--append norandmaps "${@:3}" || status=$?
 	rm "$image"
 	return "$status"
 }
