@@ -8,6 +8,7 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 
+#include "../md/domain.h"
 #include "../md/mem_arguments.h"
 #include "../md/pages.h"
 #include "bridge.h"
@@ -135,55 +136,45 @@ static int register_with_provider(struct xrma_fabric_mr *mr)
 	return error;
 }
 
-/* Register @page for writing and for reading only, and see whether the keys are the same. */
-static int compare_keys(struct xrma_fabric *fabric, void *page)
+/* Whether registering @page for writing and for reading only gives one key */
+static bool keys_are_shared(struct xrma_fabric *fabric, void *page)
 {
 	struct xrma_fabric_mr writable = { .fabric = fabric,
 					   .address = (uintptr_t)page,
 					   .length = 1 };
 	struct xrma_fabric_mr read_only = writable;
-	int error = register_with_provider(&writable);
+	bool shared = false;
 
-	if (error)
-		return error;
+	if (register_with_provider(&writable))
+		return false;
 	read_only.flags = XRMA_MEM_READ_ONLY;
-	error = register_with_provider(&read_only);
-	if (!error) {
-		error = read_only.rma_key == writable.rma_key ? -EOPNOTSUPP : 0;
+	if (!register_with_provider(&read_only)) {
+		shared = read_only.rma_key == writable.rma_key;
 		fi_close(&read_only.fid->fid);
 	}
 	fi_close(&writable.fid->fid);
-	return error;
+	return shared;
 }
 
 /*
  * A registration cache, as in verbs, hands out one key with every right whatever was asked for.
- * No attribute of the provider shows that, so try it on a scratch page.
+ * No attribute of the provider shows that, so try it once on a scratch page.
  */
-static int check_read_only_holds(struct xrma_fabric *fabric)
+static void warn_if_always_writable(struct xrma_fabric *fabric)
 {
+	struct xrma_settings settings;
 	void *page;
-	int error;
 
-	if (!(fabric->mr_mode & FI_MR_PROV_KEY) || atomic_load(&fabric->read_only_holds))
-		return 0;
-	error = pages_map(&page, 1, 0);
-	if (error)
-		return error;
-	error = compare_keys(fabric, page);
+	if (!(fabric->mr_mode & FI_MR_PROV_KEY) ||
+	    atomic_exchange(&fabric->read_only_tried, true) || pages_map(&page, 1, 0))
+		return;
+	if (keys_are_shared(fabric, page)) {
+		xrma_settings_read(&settings, sizeof(settings));
+		log_line(&settings, XRMA_LOG_WARN,
+			 "the provider's registration cache lets the network write in spite of "
+			 "XRMA_MEM_READ_ONLY; FI_MR_CACHE_MAX_COUNT=0 turns it off");
+	}
 	pages_unmap(page, 1, 0);
-	if (!error)
-		atomic_store(&fabric->read_only_holds, true);
-	return error;
-}
-
-static int check_provider_can_register(struct xrma_fabric *fabric, const void *address,
-				       size_t length, unsigned int flags)
-{
-	/* Not every provider that forbids holes looks for them. */
-	if ((fabric->mr_mode & FI_MR_ALLOCATED) && !pages_are_mapped(address, length))
-		return -EFAULT;
-	return flags & XRMA_MEM_READ_ONLY ? check_read_only_holds(fabric) : 0;
 }
 
 int xrma_fabric_register(struct xrma_fabric *fabric, const void *address, size_t length,
@@ -192,10 +183,13 @@ int xrma_fabric_register(struct xrma_fabric *fabric, const void *address, size_t
 	int error = fabric && mr ? check_registration(address, length, flags) : -EINVAL;
 	struct xrma_fabric_mr *made;
 
-	if (!error && length)
-		error = check_provider_can_register(fabric, address, length, flags);
 	if (error)
 		return error;
+	/* Not every provider that forbids holes looks for them. */
+	if (length && (fabric->mr_mode & FI_MR_ALLOCATED) && !pages_are_mapped(address, length))
+		return -EFAULT;
+	if (length && (flags & XRMA_MEM_READ_ONLY))
+		warn_if_always_writable(fabric);
 	made = calloc(1, sizeof(*made));
 	if (!made)
 		return -ENOMEM;

@@ -16,7 +16,7 @@ struct xrma_fabric {
 	int mr_mode; /* FI_MR_* bits, never one of the old named modes */
 	uint64_t key_mask; /* the bits that a requested key may use */
 	_Atomic uint64_t next_key;
-	atomic_bool read_only_holds; /* the provider is known to honour XRMA_MEM_READ_ONLY */
+	atomic_bool read_only_tried; /* to see whether the provider honours XRMA_MEM_READ_ONLY */
 	atomic_size_t users; /* registrations and region tables */
 };
 

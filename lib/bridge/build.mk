@@ -4,8 +4,8 @@ BRIDGE_SOURCES := $(wildcard lib/bridge/*.c)
 HAVE_LIBFABRIC := $(shell $(PKG_CONFIG) --exists libfabric && echo yes)
 
 ifeq ($(HAVE_LIBFABRIC),yes)
-$(call library,xrma-fabric,$(BRIDGE_SOURCES) lib/cache/ranges.c lib/md/pages.c,-lxrma,\
-	$(shell $(PKG_CONFIG) --cflags libfabric),0,lib/bridge/libxrma-fabric.map)
+$(call library,xrma-fabric,$(BRIDGE_SOURCES) lib/cache/ranges.c lib/md/pages.c lib/md/report.c,\
+	-lxrma,$(shell $(PKG_CONFIG) --cflags libfabric),0,lib/bridge/libxrma-fabric.map)
 else
 .PHONY: no-bridge
 all: no-bridge

@@ -201,14 +201,17 @@ TEST(read_only_holds_on_both_routes)
 }
 
 /* Under FI_MR_PROV_KEY, the stand-in has one key for everything. */
-TEST(read_only_is_refused_where_the_key_would_also_write)
+TEST(read_only_earns_one_warning_where_the_key_also_writes)
 {
 	const unsigned int flags = XRMA_MEM_ISOLATED | XRMA_MEM_READ_ONLY;
-	struct xrma_fabric_mr *mr;
 
 	open_domain();
 	open_stand_in(FI_MR_PROV_KEY, 8);
-	ASSERT_ERROR(xrma_fabric_register(bridge, &mr, 1, flags, &mr), EOPNOTSUPP);
+	take_stderr();
+	for (int turn = 0; turn < 2; turn++) {
+		ASSERT_OK(xrma_fabric_deregister(register_both(&turn, 1, flags)));
+		ck_assert_int_eq(!!strstr(take_stderr(), "FI_MR_CACHE_MAX_COUNT=0"), !turn);
+	}
 	ck_assert_int_eq(stand_in.open_regions, 0);
 	close_bridge();
 }

@@ -40,13 +40,14 @@ TEST(the_provider_has_first_call_on_the_memlock_limit, .runs = 3)
 	close_bridge();
 }
 
-TEST(read_only_is_refused_while_the_registration_cache_is_on)
+TEST(read_only_earns_a_warning_only_while_the_registration_cache_is_on, .runs = 2)
 {
-	struct xrma_fabric_mr *mr;
-
+	if (_i)
+		setenv("FI_MR_CACHE_MAX_COUNT", "0", 1);
 	open_provider(&verbs);
-	ASSERT_ERROR(xrma_fabric_register(bridge, map_pattern(PAGE, 1), PAGE, READ_ONLY, &mr),
-		     EOPNOTSUPP);
+	take_stderr();
+	ASSERT_OK(xrma_fabric_deregister(register_both(map_pattern(PAGE, 1), PAGE, READ_ONLY)));
+	ck_assert_int_eq(!!strstr(take_stderr(), "in spite of XRMA_MEM_READ_ONLY"), !_i);
 	close_bridge();
 }
 
