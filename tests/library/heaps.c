@@ -59,7 +59,7 @@ TEST(existing_memory_is_adopted_as_it_is_and_outlives_its_region, .runs = KINDS 
 	struct xrma_target target;
 	char mine[LENGTH], *view;
 
-	change_setting("/proc/sys/vm/nr_hugepages", "1");
+	make_pool_of_one_huge_page();
 	theirs = PEER_CALL(peer, offer_existing, key, _i % KINDS, SCOPE(_i / KINDS));
 	open_table();
 	set_key(adopt(mine, LENGTH, 0), 1, *key);

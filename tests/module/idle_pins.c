@@ -31,18 +31,10 @@ static void *try_hugetlb(size_t length)
 	return mmap(NULL, length, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
 }
 
-/* Returns the size of the pool, which has one huge page. */
-static size_t make_small_pool(void)
-{
-	change_setting("/proc/sys/vm/nr_hugepages", "1");
-	ck_assert_uint_eq(read_field("HugePages_Free:", "/proc/meminfo"), 1);
-	return read_field("Hugepagesize:", "/proc/meminfo") * KIB;
-}
-
 /* In the second run the pin is still held, though its memory is not. */
 TEST(unmapped_huge_pages_can_be_mapped_again_at_once, .runs = 2)
 {
-	size_t pool = make_small_pool();
+	size_t pool = make_pool_of_one_huge_page();
 
 	for (int turn = 0; turn < 4; turn++) {
 		uint64_t id;
@@ -58,7 +50,7 @@ TEST(unmapped_huge_pages_can_be_mapped_again_at_once, .runs = 2)
 
 TEST(truncated_huge_pages_can_be_allocated_again_at_once)
 {
-	size_t pool = make_small_pool();
+	size_t pool = make_pool_of_one_huge_page();
 	int fd;
 
 	ASSERT_SYS(fd = memfd_create("huge", MFD_HUGETLB));
@@ -73,7 +65,7 @@ TEST(truncated_huge_pages_can_be_allocated_again_at_once)
 /* fork() copies the pinned pages, for which a full pool has no room. */
 TEST(a_process_that_fills_the_pool_can_fork)
 {
-	size_t pool = make_small_pool();
+	size_t pool = make_pool_of_one_huge_page();
 	char *memory;
 	pid_t child;
 

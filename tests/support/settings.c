@@ -124,6 +124,15 @@ void change_parameter(const char *name, uint64_t value)
 	change_setting(path, text);
 }
 
+size_t make_pool_of_one_huge_page(void)
+{
+	/* The processes of the last test may still be giving theirs back. */
+	AWAIT(!read_field("HugePages_Total:", "/proc/meminfo"));
+	change_setting("/proc/sys/vm/nr_hugepages", "1");
+	ck_assert_uint_eq(read_field("HugePages_Free:", "/proc/meminfo"), 1);
+	return read_field("Hugepagesize:", "/proc/meminfo") * KIB;
+}
+
 void settings_restore(void)
 {
 	while (journal->count) {
