@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A short cut to an index's entries: a radix tree by address, without the levels at which
- * nothing branches. Its depth does not grow with the number of entries as the index's does.
+ * nothing branches. A step here does the work of up to six in the index's binary tree.
  *
  * The caller serialises changes. Readers take no lock, so a node is never freed before its
  * tree is. They get a guess, which they must check against the entry.

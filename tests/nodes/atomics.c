@@ -8,6 +8,13 @@
 static struct fid_cntr *reads, *writes;
 static uint64_t one = 1, old;
 
+/* remote_start() would open it before it has lost the device. */
+static void start_target(struct remote *remote)
+{
+	node_open(&self, LINKED());
+	remote->name = self.name;
+}
+
 /* Word 0 starts at 0, and the counters too. */
 static struct remote *open_connected(uint64_t bind_flags, enum fi_cq_format format)
 {

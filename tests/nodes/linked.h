@@ -33,10 +33,4 @@ static inline void lose_the_device(void)
 	ASSERT_SYS(mount("/dev/null", "/dev/xrma", NULL, MS_BIND, NULL));
 }
 
-static inline void start_target(struct remote *remote)
-{
-	node_open(&self, LINKED());
-	remote->name = self.name;
-}
-
 #endif /* TESTS_NODES_LINKED_H */

@@ -55,11 +55,9 @@ static void (*const obstacles[])(void) = { lose_the_device, change_user };
 
 TEST(a_neighbour_out_of_reach_goes_by_the_network, .runs = ARRAY_SIZE(obstacles))
 {
-	struct remote *remote = map_shared(sizeof(*remote));
 	uint64_t attaches = node_counter(XRMA_COUNTER_ATTACHES);
+	struct remote *remote = remote_start(LINKED());
 
-	remote->process = peer_start();
-	PEER_CALL(remote->process, start_target, remote);
 	obstacles[_i]();
 	node_open(&self, LINKED());
 	remote_meet(remote);

@@ -123,9 +123,9 @@ PRINTF_LIKE(1) uint64_t read_number(const char *path, ...);
 PRINTF_LIKE(2) uint64_t read_field(const char *key, const char *path, ...);
 /* These two are undone when the test ends, however it ends. */
 void change_setting(const char *path, const char *value);
-/* Of hugetlb. Returns its size. */
-size_t make_pool_of_one_huge_page(void);
 void change_parameter(const char *name, uint64_t value);
+/* Of hugetlb, and undone likewise. Returns its size. */
+size_t make_pool_of_one_huge_page(void);
 /* For main() */
 void settings_init(void);
 void settings_restore(void);
