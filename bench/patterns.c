@@ -51,6 +51,7 @@ static struct {
 	enum memory memory;
 	enum access access;
 	bool attach_each_page;
+	size_t visits_per_load;
 	size_t peers, visit_count;
 	size_t visits[PAGES];
 } pattern;
@@ -113,13 +114,18 @@ static void plan_visits(const char *order)
 static void parse_pattern(const char *text)
 {
 	char memory[16], access[16], order[16], peers[16];
+	size_t every;
 
 	if (sscanf(text, "%15[^:]:%15[^:]:%15[^:]:%15s", memory, access, order, peers) != 4)
 		give_up(text, "a pattern is MEMORY:ACCESS:ORDER:PEERS");
 	pattern.memory = find_word(memory, memory_names);
-	pattern.access = find_word(access, access_names);
+	every = number_after("every", access, PAGES);
+	pattern.access = every ? LOAD : find_word(access, access_names);
+	pattern.visits_per_load = every ?: 1;
 	pattern.peers = number_after("", peers, MAX_PEERS);
 	plan_visits(order);
+	if (every && !pattern.attach_each_page)
+		give_up(text, "everyN needs the order cycleN");
 }
 
 /* What the first word of each page holds at the start */
@@ -198,6 +204,10 @@ static void peer_pass(void)
 		const size_t offset = pattern.visits[i] * PAGE;
 		char *page = pattern.attach_each_page ? attach(offset, PAGE) : view + offset;
 
+		if (pattern.attach_each_page && i % pattern.visits_per_load) {
+			detach(page, PAGE);
+			continue;
+		}
 		if (loads && *(volatile uint64_t *)page != value)
 			give_up("checking the data", "the peer read the wrong word");
 		if (stores)

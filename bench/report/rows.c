@@ -100,6 +100,8 @@ static const struct row patterns[] = {
 	PATTERN("resident:load:cycle4:1", 1, "Attach, load, detach every 4th page"),
 	PATTERN("resident:load:cycle32:1", 0.95, "Attach, load, detach every 32nd page"),
 	PATTERN("resident:load:cycle512:1", 0.95, "Attach, load, detach every 512th page"),
+	PATTERN("resident:every2:cycle4:1", 1, "Attach and detach every 4th page, load half"),
+	PATTERN("fresh:store:cycle4:1", 1, "Untouched: attach, store, detach every 4th page"),
 	PATTERN("resident:discard:forward:1", 1, "The owner discards what a peer read"),
 	PATTERN("resident:discard:forward:16", 1.5, "The owner discards what a peer read, 16 peers"),
 	PATTERN("resident:discard:forward:64", 3.5, "The owner discards what a peer read, 64 peers"),

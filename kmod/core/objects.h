@@ -133,6 +133,10 @@ struct xrma_space {
 	struct address_space mapping;	/* its i_mmap_rwsem is the gate */
 	struct xrma_gate gate;
 
+	/* See eager.c */
+	int eager_score;		/* a hint, with no lock */
+	unsigned int eager_count;	/* under map_lock */
+
 	/* Hashes of the chunks that small copies have missed lately. See copy.c. */
 	DECLARE_BITMAP(seen_chunks, 1 << XRMA_SEEN_ORDER);
 	atomic_t seen_count;
@@ -181,6 +185,7 @@ struct xrma_attachment {
 	struct xrma_range source;	/* whole pages of the owner */
 	bool writable;
 	bool no_sigbus;
+	bool on_trial;			/* see eager.c */
 
 	/* Under the peer's mmap lock */
 	unsigned long address;

@@ -50,6 +50,8 @@ static int attach_permit(struct xrma_permit *permit, struct xrma_ioc_attach *arg
 	mutex_init(&attachment->table_lock);
 
 	err = xrma_mapping_create(peer, attachment, &address, map_flags);
+	if (!err)
+		xrma_eager_map(attachment);
 	xrma_attachment_put(attachment);
 	args->out_address = address + offset_in_page(source.start);
 	return err;

@@ -57,12 +57,6 @@ static vm_fault_t wait_and_repeat(struct vm_fault *vmf, const struct xrma_span *
 	return VM_FAULT_RETRY | VM_FAULT_NOPAGE;
 }
 
-static struct xrma_range block_in_segment(struct xrma_attachment *attachment, unsigned long address)
-{
-	return xrma_range_intersect(xrma_range_block(address, XRMA_BLOCK_SIZE),
-				    xrma_range_pages(attachment->permit->segment->range));
-}
-
 /* All that can be done without waiting for the owner. */
 static enum xrma_result serve(struct vm_fault *vmf, struct xrma_span *span, bool huge)
 {
@@ -86,10 +80,8 @@ static enum xrma_result serve(struct vm_fault *vmf, struct xrma_span *span, bool
 
 	xrma_count(peer, XRMA_COUNTER_MISSES, 1);
 	span->ahead = xrma_choose_ahead(vmf, span);
-	/* In a chunk that is in use, the next small attachment may well want the same block. */
 	window = span->window;
-	if (!span->no_chunk && xrma_range_length(window) < XRMA_BLOCK_SIZE)
-		span->window = xrma_range_hull(window, block_in_segment(attachment, span->address));
+	span->window = xrma_window_to_cache(attachment, span);
 	result = xrma_translate(attachment->owner, span, XRMA_QUICK_ONLY);
 	if (!span->faulted_in)
 		span->window = window;
@@ -124,6 +116,8 @@ vm_fault_t xrma_fault(struct vm_fault *vmf, bool whole_pmd)
 	result = serve(vmf, &span, whole_pmd && may_map_pmd(vma, span.address));
 	trace_xrma_fault(attachment->permit->segment, &span.window, span.write,
 			 xrma_result_errno(result));
+	if (READ_ONCE(attachment->on_trial))
+		xrma_eager_end_trial(attachment, result == XRMA_DONE && !span.faulted_in);
 
 	if (xrma_may_pass(result)) {
 		if (vmf->flags & FAULT_FLAG_ALLOW_RETRY)

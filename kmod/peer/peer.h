@@ -36,11 +36,17 @@ void xrma_disarm(struct xrma_attachment *attachment);
 struct xrma_range xrma_window_bounds(struct vm_area_struct *vma, unsigned long source,
 				     unsigned long size);
 struct xrma_range xrma_choose_window(struct vm_fault *vmf, const struct xrma_span *span);
+struct xrma_range xrma_window_to_cache(const struct xrma_attachment *attachment,
+				       const struct xrma_span *span);
 struct xrma_range xrma_choose_ahead(struct vm_fault *vmf, const struct xrma_span *span);
 
 /* install.c */
 enum xrma_result xrma_install(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span *span,
 			      struct vm_fault *vmf, bool huge);
+
+/* eager.c */
+void xrma_eager_end_trial(struct xrma_attachment *attachment, bool was_resident);
+void xrma_eager_map(struct xrma_attachment *attachment);
 
 /* sigbus.c, fault.c, prefault.c */
 vm_fault_t xrma_fault_fails(struct vm_fault *vmf, const struct xrma_span *span,

@@ -143,6 +143,18 @@ struct xrma_range xrma_choose_window(struct vm_fault *vmf, const struct xrma_spa
 	return grow_over_gap(&view, block, limit);
 }
 
+/* In a chunk that is in use, the next small attachment may well want the same block. */
+struct xrma_range xrma_window_to_cache(const struct xrma_attachment *attachment,
+				       const struct xrma_span *span)
+{
+	struct xrma_range block = xrma_range_block(span->address, XRMA_BLOCK_SIZE);
+
+	if (span->no_chunk || xrma_range_length(span->window) >= XRMA_BLOCK_SIZE)
+		return span->window;
+	block = xrma_range_intersect(block, xrma_range_pages(attachment->permit->segment->range));
+	return xrma_range_hull(span->window, block);
+}
+
 /* Three times the run of mapped pages that ends next to @address. @step leads into that run. */
 static unsigned long ahead_of_run(const struct view *view, unsigned long address, long step)
 {

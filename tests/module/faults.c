@@ -16,18 +16,6 @@ static uint64_t faults_to_touch(const char *view, size_t length)
 	return OWN_COUNTER(FAULTS) - before;
 }
 
-/* As import_from(), but nothing has been touched. */
-static struct import cold_import(char *(*map)(size_t, unsigned int), size_t length)
-{
-	struct import import = { .owner = peer_start(), .length = length };
-
-	import.memory = PEER_CALL(import.owner, map, length, 1);
-	import.segment = PEER_CALL(import.owner, make_range, import.memory, length, 0600);
-	import.permit = get_permit(import.segment, XRMA_GET_WRITE);
-	import.view = attach(import.permit, 0, length, 0);
-	return import;
-}
-
 TEST(one_fault_maps_many_pages_in_either_direction, .runs = 4)
 {
 	struct import import = cold_import(map_small, LENGTH);

@@ -101,6 +101,18 @@ static void for_replace(struct fixture *f)
 	map_over(VIEW, 2 * f->length);
 }
 
+/* After one that was touched, a small attachment is mapped as it is made. */
+static void for_eager_attach(struct fixture *f)
+{
+	for_attach(f);
+	f->arguments.attach.address += HUGE_PAGE;
+	must_ioctl(XRMA_IOC_ATTACH, &f->arguments);
+	touch_pages(VIEW + HUGE_PAGE, PAGE);
+	/* This empties the cache. */
+	ASSERT_SYS(PEER_CALL(f->owner, mprotect, f->memory, f->length, PROT_READ));
+	for_attach(f);
+}
+
 static void for_view(struct fixture *f)
 {
 	ARGUMENTS(address, .address = (uintptr_t)VIEW);
@@ -300,6 +312,8 @@ const struct scenario scenarios[] = {
 	IOCTL(ATTACH, .stage = PERMITTED, .prepare = for_attach, .verify = view_shows_memory,
 	      .allocates = true),
 	IOCTL(ATTACH, .stage = PERMITTED, .prepare = for_replace, .verify = view_shows_memory,
+	      .allocates = true),
+	IOCTL(ATTACH, .stage = PERMITTED, .prepare = for_eager_attach, .verify = view_shows_memory,
 	      .allocates = true),
 	IOCTL(DETACH, .stage = READ_ONCE, .prepare = for_view, .verify = view_is_gone),
 	PREFAULT(UNTOUCHED),

@@ -71,6 +71,23 @@ static int prefault_and_store(const struct view *view, size_t offset, uint64_t w
 		       store(view, offset, word);
 }
 
+/* Several in a row, so that the module maps the later ones as they are made. */
+static int attach_and_load(const struct view *view, size_t offset, uint64_t words[WRITERS])
+{
+	static _Atomic size_t threads;
+	static __thread char *place;
+	int outcome = 0;
+	void *address;
+
+	if (!place)
+		place = SMALL_VIEWS + threads++ * 2 * PAGE;
+	for (int i = 0; i < 8 && !outcome; i++)
+		outcome = xrma_attach_at(view->permit, (uintptr_t)ARENA + offset, PAGE,
+					 XRMA_ATTACH_REPLACE, place, &address) ?:
+				  move_words(words, address, WRITERS);
+	return outcome;
+}
+
 /* The kernel copies by way of a file, and so takes the fault itself. */
 static int relay(void *to, const void *from, size_t size)
 {
@@ -108,6 +125,7 @@ static const struct route routes[] = {
 	{ "load or store", 12, load, store },
 	{ "copy", 4, copy_out, copy_in },
 	{ "prefault", 1, prefault_and_load, prefault_and_store },
+	{ "small attachment", 1, attach_and_load, store },
 	{ "system call", 1, relay_out, relay_in },
 	{ "futex", 1, load, futex_and_store },
 };

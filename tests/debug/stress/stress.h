@@ -22,6 +22,7 @@
 /* Far from where mmap() places things, so that holes stay holes */
 #define ARENA ((char *)(1UL << 44))
 #define ARENA_SIZE (8 * MIB)
+#define SMALL_VIEWS (ARENA + 2 * GIB)
 
 /* An arena has a zone for each kind of memory. */
 enum zone {

@@ -68,6 +68,8 @@ struct import {
 };
 
 struct import import_from(struct peer *owner, size_t length, unsigned int attach_flags);
+/* The same, from a new peer that gets its memory from `map`, and with nothing touched */
+struct import cold_import(char *(*map)(size_t, unsigned int), size_t length);
 
 /* memory.c: kinds of memory, and what the kernel says about them */
 size_t huge_page_size(void);

@@ -146,3 +146,14 @@ void assert_coherent(const char *file, int line, const struct share *share, unsi
 	if (!pattern_matches(share->memory, share->length, seed))
 		ck_abort_msg("%s:%d: the peer's stores were lost", file, line);
 }
+
+struct import cold_import(char *(*map)(size_t, unsigned int), size_t length)
+{
+	struct import import = { .owner = peer_start(), .length = length };
+
+	import.memory = PEER_CALL(import.owner, map, length, 1);
+	import.segment = PEER_CALL(import.owner, make_range, import.memory, length, 0600);
+	import.permit = get_permit(import.segment, XRMA_GET_WRITE);
+	import.view = attach(import.permit, 0, length, 0);
+	return import;
+}
