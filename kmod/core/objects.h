@@ -133,7 +133,7 @@ struct xrma_space {
 	struct address_space mapping;	/* its i_mmap_rwsem is the gate */
 	struct xrma_gate gate;
 
-	/* See eager.c */
+	/* See trials.c */
 	int eager_score;		/* a hint, with no lock */
 	unsigned int eager_count;	/* under map_lock */
 
@@ -185,7 +185,7 @@ struct xrma_attachment {
 	struct xrma_range source;	/* whole pages of the owner */
 	bool writable;
 	bool no_sigbus;
-	bool on_trial;			/* see eager.c */
+	bool on_trial;			/* see trials.c */
 
 	/* Under the peer's mmap lock */
 	unsigned long address;

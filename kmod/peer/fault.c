@@ -117,7 +117,7 @@ vm_fault_t xrma_fault(struct vm_fault *vmf, bool whole_pmd)
 	trace_xrma_fault(attachment->permit->segment, &span.window, span.write,
 			 xrma_result_errno(result));
 	if (READ_ONCE(attachment->on_trial))
-		xrma_eager_end_trial(attachment, result == XRMA_DONE && !span.faulted_in);
+		xrma_trial_end(attachment, result == XRMA_DONE && !span.faulted_in);
 
 	if (xrma_may_pass(result)) {
 		if (vmf->flags & FAULT_FLAG_ALLOW_RETRY)

@@ -44,8 +44,9 @@ struct xrma_range xrma_choose_ahead(struct vm_fault *vmf, const struct xrma_span
 enum xrma_result xrma_install(struct vm_area_struct *vma, pmd_t *pmd, const struct xrma_span *span,
 			      struct vm_fault *vmf, bool huge);
 
-/* eager.c */
-void xrma_eager_end_trial(struct xrma_attachment *attachment, bool was_resident);
+/* trials.c, eager.c */
+bool xrma_trial_try_begin(struct xrma_attachment *attachment);
+void xrma_trial_end(struct xrma_attachment *attachment, bool was_resident);
 void xrma_eager_map(struct xrma_attachment *attachment);
 
 /* sigbus.c, fault.c, prefault.c */

@@ -81,10 +81,12 @@ static int attach_and_load(const struct view *view, size_t offset, uint64_t word
 
 	if (!place)
 		place = SMALL_VIEWS + threads++ * 2 * PAGE;
-	for (int i = 0; i < 8 && !outcome; i++)
+	for (int i = 0; i < 8 && !outcome; i++) {
 		outcome = xrma_attach_at(view->permit, (uintptr_t)ARENA + offset, PAGE,
-					 XRMA_ATTACH_REPLACE, place, &address) ?:
-				  move_words(words, address, WRITERS);
+					 XRMA_ATTACH_REPLACE, place, &address);
+		if (!outcome)
+			outcome = move_words(words, address, WRITERS);
+	}
 	return outcome;
 }
 
